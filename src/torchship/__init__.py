@@ -1,0 +1,51 @@
+"""From C++ that uses PyTorch to a Windows folder that runs on a clean machine.
+
+Names are imported when first used, because start-up time is most of a check.
+"""
+
+from torchship._version import __version__
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from torchship.errors import TorchshipError
+    from torchship.findings import Finding, Ignore, Report, Severity, Unchecked
+    from torchship.system.context import Context, Progress
+    from torchship.system.store import Entry
+    from torchship.workflows.build import build
+    from torchship.workflows.bundle import Bundle, bundle
+    from torchship.workflows.check import check
+    from torchship.workflows.libtorch import get_libtorch, list_libtorch, remove_libtorch
+    from torchship.workflows.new import new
+    from torchship.workflows.settings import Settings, read_settings
+
+_HOMES = {
+    "errors": ("TorchshipError",),
+    "findings": ("Finding", "Ignore", "Report", "Severity", "Unchecked"),
+    "system.context": ("Context", "Progress"),
+    "system.store": ("Entry",),
+    "workflows.build": ("build",),
+    "workflows.bundle": ("Bundle", "bundle"),
+    "workflows.check": ("check",),
+    "workflows.libtorch": ("get_libtorch", "list_libtorch", "remove_libtorch"),
+    "workflows.new": ("new",),
+    "workflows.settings": ("Settings", "read_settings"),
+}
+
+__all__ = [
+    "Bundle", "Context", "Entry", "Finding", "Ignore", "Progress", "Report", "Settings", "Severity",
+    "TorchshipError", "Unchecked", "__version__", "build", "bundle", "check", "get_libtorch", "list_libtorch",
+    "new", "read_settings", "remove_libtorch",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"torchship.{module}"), name)
+    raise AttributeError(f"module 'torchship' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

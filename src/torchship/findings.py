@@ -1,0 +1,80 @@
+"""What every command reports."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+
+class Severity(StrEnum):
+    ERROR = "error"  # it will fail, compute wrongly, or may not be shipped
+    WARNING = "warning"  # it may
+    NOTE = "note"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause, at its root, with the evidence that leads there."""
+
+    rule: str
+    severity: Severity
+    file: str
+    message: str
+    evidence: tuple[str, ...]
+    fix: str
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """Something that the files could not decide. It never counts as a pass."""
+
+    what: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Ignore:
+    """A rule that the user accepts, for the files that match a glob."""
+
+    rule: str
+    reason: str
+    file: str = "*"
+
+    def covers(self, finding: Finding) -> bool:
+        pattern = self.file.replace("\\", "/").lower()
+        return finding.rule == self.rule and fnmatchcase(f"/{finding.file.lower()}", f"*/{pattern}")
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Finding, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()
+    ignored: tuple[tuple[Finding, str], ...] = ()
+    """Findings that an `Ignore` covers, each with its reason."""
+
+    @classmethod
+    def of(cls, results: Iterable[Finding | Unchecked], ignores: Iterable[Ignore] = ()) -> "Report":
+        """Sort results into a report: the gravest first, and each only once."""
+        distinct = dict.fromkeys(results)
+        accepted = tuple(ignores)
+        findings, ignored = [], []
+        gravity = list(Severity).index
+        for finding in sorted((r for r in distinct if isinstance(r, Finding)), key=lambda f: gravity(f.severity)):
+            ignore = next((ignore for ignore in accepted if ignore.covers(finding)), None)
+            if ignore:
+                ignored.append((finding, ignore.reason))
+            else:
+                findings.append(finding)
+        return cls(tuple(findings), tuple(r for r in distinct if isinstance(r, Unchecked)), tuple(ignored))
+
+    @property
+    def ok(self) -> bool:
+        """No finding is an error."""
+        return not self.count(Severity.ERROR)
+
+    def count(self, severity: Severity) -> int:
+        return sum(finding.severity is severity for finding in self.findings)
+
+    def __add__(self, other: "Report") -> "Report":
+        both = Report.of([*self.findings, *other.findings, *self.unchecked, *other.unchecked])
+        return replace(both, ignored=self.ignored + other.ignored)

@@ -1,0 +1,26 @@
+"""The settings of a build that is to run on other people's machines.
+
+They are written here once, and rendered for CMake and for Visual Studio.
+"""
+
+CONFIGS = {"release": "Release", "debug": "Debug", "relwithdebinfo": "RelWithDebInfo"}
+TOOLCHAINS = ("auto", "msvc", "clang-cl", "mingw")
+
+# /Z7 keeps debug information in the objects, which needs no PDB server and can be cached. It does not reach the exe.
+MSVC_COMPILE = ("/Z7", "/Gy", "/bigobj")
+# /DEBUG alone would turn /OPT:REF off and incremental linking on. /PDBALTPATH keeps this machine's paths out.
+MSVC_LINK = ("/DEBUG", "/INCREMENTAL:NO", "/OPT:REF", "/PDBALTPATH:%_PDB%")
+MSVC_LINK_OPTIMISED = ("/OPT:ICF",)
+MSVC_BASELINES = {"x86-64": (), "nehalem": (), "sandybridge": ("/arch:AVX",), "haswell": ("/arch:AVX2",)}
+
+MINGW_COMPILE = ("-ffunction-sections", "-Wa,-mbig-obj")
+# --pdb= writes <name>.pdb. GCC's own runtime is linked in, so that it cannot be forgotten.
+MINGW_LINK = ("-static", "-Wl,--gc-sections", "-Wl,--pdb=", "-Wl,--no-insert-timestamp")
+MINGW_LINK_OPTIMISED = ("-s",)
+
+# Variables through which a build machine's own choices would reach the compiler, the linker or CMake's searches.
+LEAKING_VARIABLES = (
+    r"_?CL_?|_?LINK_?|CC|CXX|RC|(C|CXX|CPP|LD|RC|ASM)FLAGS|INCLUDE|EXTERNAL_INCLUDE|LIB|LIBPATH|CPATH|LIBRARY_PATH"
+    r"|(C|CPLUS)_INCLUDE_PATH|CCC_OVERRIDE_OPTIONS|MKL_?(ROOT|DIR)|(TORCH|CAFFE2)_(INSTALL_PREFIX|DIR|ROOT)"
+    r"|CMAKE_(?!PREFIX_PATH$|BUILD_PARALLEL_LEVEL$).*"
+)

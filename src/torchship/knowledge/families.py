@@ -1,0 +1,74 @@
+"""Families of DLLs that come, and go missing, together.
+
+The patterns match lower-case names, as the official wheels of torch 1.7.1 to 2.16, mkl, intel-openmp and
+nvidia-*, and Microsoft's redistributable, spell them.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    title: str
+    pattern: str
+    distribution: str | None = None
+    """A pattern for the Python distributions that provide it."""
+
+
+DEBUG_RUNTIME = Family(
+    "the debug C++ runtime",
+    r"ucrtbased|(msvc[pr]|vcruntime|vcomp|concrt|vccorlib|vcamp)1\d\d"
+    r"(d|_\d+d|_threadsd|d_atomic_wait|d_codecvt_ids)|mfcm?1\d\du?d",
+)
+VC_RUNTIME = Family(
+    "the VC++ runtime",
+    r"(msvcp|vcruntime|vcomp|concrt|vccorlib|vcamp)140(_\d+|_threads|_atomic_wait|_codecvt_ids)?|mfcm?140u?",
+)
+OLD_VC_RUNTIME = Family("the runtime of Visual C++ 2005 to 2013", r"(msvc[pr]|vcomp)(80|90|100|110|120)")
+VS_OPENMP = Family("Visual Studio's LLVM OpenMP runtime", r"libomp140d?\.\w+")
+INTEL_OPENMP = Family("Intel's OpenMP runtime", r"libiomp5md", "intel-openmp")
+DEBUG_PYTHON = Family("a debug Python", r"python3\d*t?_d")
+PYTHON = Family("Python", r"python3\d*t?")
+TORCH_GPU = Family("LibTorch's GPU back end", r"(c10|torch)_(cuda\w*|xpu|hip)|caffe2_nvrtc", "torch")
+TORCH = Family("LibTorch", r"c10|torch(_cpu|_python|_global_deps)?|fbgemm|asmjit|shm", "torch")
+MKL = Family("MKL", r"mkl_[\w.]+", "mkl")
+TBB = Family("TBB", r"tbb(12|malloc)?", "tbb")
+CUDNN = Family("cuDNN", r"cudnn\w*64_\d+", r"nvidia-cudnn.*")
+CUDA = Family(
+    "the CUDA libraries",
+    r"(cudart|cublas(lt)?|cufftw?|curand|cusolver(mg)?|cusparse|cupti|nvrtc|nvjpeg|nvtoolsext)[\w.-]*64_[\w.]+"
+    r"|nvjitlink_\w+",
+    r"nvidia-(?!cudnn).+|cuda-toolkit",
+)
+FFMPEG = Family("FFmpeg", r"(av(codec|format|util|filter|device)|sw(scale|resample)|postproc)-\d+")
+DRIVER = Family("a GPU driver", r"nvcuda|nvml|nvcuvid|nvapi(64)?|opencl|vulkan-1|ze_loader|amdhip64(_\d+)?")
+
+_FAMILIES = (
+    DEBUG_RUNTIME, VC_RUNTIME, OLD_VC_RUNTIME, VS_OPENMP, INTEL_OPENMP, DEBUG_PYTHON, PYTHON, TORCH_GPU, TORCH,
+    MKL, TBB, CUDNN, CUDA, FFMPEG, DRIVER,
+)  # fmt: skip
+
+# Parts of MKL and Intel's OpenMP that serve clusters, other threading libraries and GPU offload.
+_ON_REQUEST = r"mkl_(blacs|scalapack|cdft|pgi_thread|tbb_thread|sycl)|omptarget|tbbbind"
+
+
+@cache
+def family_of(name: str) -> Family | None:
+    match = _matcher().fullmatch(name.lower())
+    return _FAMILIES[int(match.lastgroup[1:])] if match and match.lastgroup else None
+
+
+def is_used_on_request(name: str) -> bool:
+    """Its vendor ships it without what it depends on, for the few who have that."""
+    return bool(re.match(_ON_REQUEST, name.lower()))
+
+
+def provides_dlls(distribution: str) -> bool:
+    return any(re.fullmatch(family.distribution, distribution) for family in _FAMILIES if family.distribution)
+
+
+@cache
+def _matcher() -> re.Pattern[str]:
+    return re.compile("|".join(rf"(?P<f{index}>(?:{f.pattern})\.dll)" for index, f in enumerate(_FAMILIES)))

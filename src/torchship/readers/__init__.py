@@ -1,0 +1,1 @@
+"""Bytes in, frozen dataclasses out. No reader runs anything from its input."""

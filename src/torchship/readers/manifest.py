@@ -1,0 +1,46 @@
+"""A bundle's record of itself."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from torchship.errors import TorchshipError
+from torchship.knowledge.cpus import BASELINES
+
+FILE_NAME = "torchship-manifest.json"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ManifestFile:
+    path: str
+    size: int
+    sha256: str
+    origin: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Manifest:
+    generator: str
+    cpu: str
+    vc_runtime: str
+    files: tuple[ManifestFile, ...]
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
+
+
+def read_manifest(text: str, where: str) -> Manifest:
+    try:
+        fields = json.loads(text)
+        if fields["format"] > FORMAT:
+            raise TorchshipError(f"{where} was written by a newer torchship", "Upgrade torchship.")
+        files = tuple(
+            ManifestFile(str(each["path"]), int(each["size"]), *(str(each[k]) for k in ("sha256", "origin", "reason")))
+            for each in fields["files"]
+        )
+        return Manifest(fields["generator"], BASELINES[BASELINES.index(fields["cpu"])], fields["vc_runtime"], files)
+    except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
+        raise TorchshipError(
+            f"{where} is not a valid bundle manifest", "Move it away, or bundle again elsewhere."
+        ) from None

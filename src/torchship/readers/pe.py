@@ -1,0 +1,91 @@
+"""What the loader reads of an exe or DLL."""
+
+import re
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+
+from torchship.errors import FormatError
+from torchship.readers.pe_exports import Exports, read_exports
+from torchship.readers.pe_imports import Import, read_imports
+from torchship.readers.pe_layout import Directory, Layout, Section
+from torchship.readers.source import Source
+
+_VERSION_RESOURCE, _MANIFEST_RESOURCE = 16, 24
+_ASSEMBLY = rb"<(?:\w+:)?dependentAssembly[^<>]*>\s*<[^<>]*?\sname\s*=\s*[\"']([^\"'<>]+)"
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    machine: str
+    is_dll: bool
+    linker: tuple[int, int]
+    timestamp: int
+    sections: tuple[Section, ...]
+    imports: tuple[Import, ...]
+    exports: Exports
+    version: tuple[int, ...]
+    """The file version of its resources, or ()."""
+    assemblies: tuple[str, ...]
+    """The side-by-side assemblies that its manifest depends on."""
+    dependent_load_flags: int
+    is_managed: bool
+    """It holds .NET code alone, so that its machine type says nothing."""
+    is_signed: bool
+
+
+def read_image(source: Source) -> Image:
+    layout = Layout(source)
+    layout.prefetch(*(kind for kind in Directory if kind is not Directory.CERTIFICATES))
+    clr, _ = layout.directory(Directory.CLR)
+    return Image(
+        machine=layout.machine,
+        is_dll=layout.is_dll,
+        linker=layout.linker,
+        timestamp=layout.timestamp,
+        sections=layout.sections,
+        imports=read_imports(layout),
+        exports=read_exports(layout),
+        version=_file_version(_resource(layout, _VERSION_RESOURCE)),
+        assemblies=_assemblies(_resource(layout, _MANIFEST_RESOURCE)),
+        dependent_load_flags=_dependent_load_flags(layout),
+        is_managed=bool(clr and layout.unpack("<16xI", clr)[0] & 1),
+        is_signed=all(layout.directory(Directory.CERTIFICATES)),
+    )
+
+
+def _resource(layout: Layout, kind: int) -> bytes:
+    """The first resource of a kind. A packed binary's resources may lie in no section, and it still loads."""
+    root, _ = layout.directory(Directory.RESOURCES)
+    if root:
+        with suppress(FormatError):
+            named, numbered = layout.unpack("<12xHH", root)
+            kinds = dict(struct.iter_unpack("<II", layout.read(root + 16, 8 * (named + numbered))))
+            if entry := kinds.get(kind):
+                for _level in ("name", "language"):
+                    (entry,) = layout.unpack("<20xI", root + (entry & 0x7FFFFFFF))
+                address, size = layout.unpack("<II", root + entry)
+                return layout.read(address, min(size, 1 << 16))
+    return b""
+
+
+def _file_version(resource: bytes) -> tuple[int, ...]:
+    start = resource.find(b"\xbd\x04\xef\xfe")
+    if start < 0 or start + 16 > len(resource):
+        return ()
+    minor, major, revision, build = struct.unpack_from("<8x4H", resource, start)
+    return major, minor, build, revision
+
+
+def _assemblies(manifest: bytes) -> tuple[str, ...]:
+    if b"dependentAssembly" not in manifest:
+        return ()
+    return tuple(name.decode("utf-8", "replace") for name in re.findall(_ASSEMBLY, manifest))
+
+
+def _dependent_load_flags(layout: Layout) -> int:
+    config, _ = layout.directory(Directory.LOAD_CONFIG)
+    offset = 0x4E if layout.is_64_bit else 0x36
+    if not config or layout.unpack("<I", config)[0] < offset + 2:
+        return 0
+    return layout.unpack("<H", config + offset)[0]

@@ -1,0 +1,54 @@
+"""Text in a PE file's data: the names of DLLs that it may load, and whatever else a caller looks for."""
+
+import re
+from collections.abc import Iterator
+
+from torchship.readers.pe_layout import Layout
+from torchship.readers.source import Source
+
+_WINDOW = 8 << 20
+_REACH = 4096
+_NOT_TEXT = (".pdata", ".reloc", ".nv_fatb", ".nvFatBi", ".rsrc")
+
+
+def data_windows(source: Source) -> Iterator[tuple[bytes, int, int]]:
+    """The data sections in pieces: each with the range that is its own, and a margin for text that crosses."""
+    for section in Layout(source).sections:
+        if section.is_code or not section.size or section.name in _NOT_TEXT:
+            continue
+        data, base = source.span(section.offset, section.size)
+        for start in range(0, section.size, _WINDOW):
+            low, high = max(start - _REACH, 0), min(start + _WINDOW + _REACH, section.size)
+            yield data[base + low : base + high], start - low, min(start + _WINDOW, section.size) - low
+
+
+def strings_with(source: Source, *needles: bytes) -> set[bytes]:
+    """The C strings that hold any of the needles."""
+    found = set()
+    for window, start, end in data_windows(source):
+        for needle in needles:
+            at = window.find(needle, start)
+            while 0 <= at < end:
+                stop = window.find(b"\0", at, at + _REACH)
+                stop = at + _REACH if stop < 0 else stop
+                low = max(at - _REACH, 0)
+                found.add(window[max(window.rfind(b"\0", low, at) + 1, low) : stop])
+                at = window.find(needle, stop)
+    return found
+
+
+def dll_names(source: Source) -> frozenset[str]:
+    """The lower-case file names of DLLs that the binary spells out, in narrow or wide strings."""
+    names = set()
+    for window, start, end in data_windows(source):
+        lower = window.lower()
+        for encoding, width in (("latin-1", 1), ("utf-16-le", 2)):
+            for extension in (".dll", ".pyd"):
+                needle = extension.encode(encoding)
+                at = lower.find(needle, start)
+                while 0 <= at < end:
+                    before = lower[max(at - 128 * width, at % width) : at].decode(encoding, "replace")
+                    if stem := re.match(r"[a-z0-9_.+-]+", before[::-1]):
+                        names.add(stem[0][::-1] + extension)
+                    at = lower.find(needle, at + 1)
+    return frozenset(names)

@@ -1,0 +1,35 @@
+"""Access to parts of a large file without reading the rest."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+Buffer = bytes | mmap.mmap
+
+
+class Source(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def span(self, offset: int, length: int) -> tuple[Buffer, int]:
+        """A buffer that holds these bytes, and where they start in it. Ascending offsets are cheapest."""
+
+
+class WholeSource:
+    def __init__(self, data: Buffer) -> None:
+        self._data = data
+        self.size = len(data)
+
+    def span(self, offset: int, length: int) -> tuple[Buffer, int]:
+        return self._data, offset
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[Source]:
+    if not path.stat().st_size:  # an empty file cannot be mapped
+        yield WholeSource(b"")
+        return
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        yield WholeSource(data)

@@ -1,0 +1,3 @@
+"""Every format renders the same findings."""
+
+FORMATS = ("text", "json", "sarif", "github")

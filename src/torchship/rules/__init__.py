@@ -1,0 +1,1 @@
+"""Pure functions from facts to findings. Each rule's manual page is in `pages`."""

@@ -1,0 +1,143 @@
+from torchship.findings import Finding, Severity, Unchecked
+from torchship.knowledge import families
+from torchship.knowledge.families import Family, family_of
+from torchship.models.loader import Link
+from torchship.models.wants import How
+from torchship.rules.binary.facts import Facts, Results, chain_of
+from torchship.rules.wording import error_if, grouped, listing
+
+
+def judge(facts: Facts) -> Results:
+    absences = facts.absences("missing-dll")
+    on_cpu_torch = [link for link in absences if _is_cuda_on_cpu_torch(facts, link)]
+    if on_cpu_torch:
+        yield _cuda_on_cpu_torch(facts, on_cpu_torch)
+    others = [link for link in absences if not _is_cuda_on_cpu_torch(facts, link)]
+    for key, links in grouped(others, lambda link: family_of(link.want.key) or link.want.key).items():
+        family = key if isinstance(key, Family) else None
+        if family is families.DRIVER:
+            yield Unchecked(f"{_names(links)}, for {links[0].importer.file.label}", "it comes with the GPU's driver")
+        elif family is families.FFMPEG and facts.deployment.site_of(links[0].importer.file):
+            yield from _ffmpeg_back_ends(facts, links)
+        else:
+            yield left_to_installer(facts, links) or _missing(facts, family, links)
+    assumed = [link for _, link in facts.links if link.found.assumption]
+    for why, links in grouped(assumed, lambda link: link.found.assumption or "").items():
+        yield Unchecked(f"whether {links[0].importer.lineage()[0].file.label} finds {_names(links)}", why)
+
+
+def left_to_installer(facts: Facts, links: list[Link]) -> Unchecked | None:
+    """A wheel is not at fault for lacking what another distribution provides."""
+    family, importer = family_of(links[0].want.key), links[0].importer.file
+    site = facts.deployment.site_of(importer)
+    if not (site and site.is_wheel and family and family.distribution) or facts.installed(family.distribution):
+        return None
+    metadata = facts.distribution_of(importer)
+    declared = metadata.requirement(family.distribution) if metadata else None
+    if not declared and family not in (families.TORCH, families.TORCH_GPU):  # torch is often left undeclared
+        return None
+    return Unchecked(
+        f"{_names(links)}, for {importer.label}",
+        f"{declared or 'torch'} provides {family.title} and is not among the inputs; add it to the command",
+    )
+
+
+def _missing(facts: Facts, family: Family | None, links: list[Link]) -> Finding:
+    first = links[0]
+    importer = first.importer.file
+    message = f"{_names(links)} will not be found"
+    if first.want.how is How.DELAY and not first.is_fatal:
+        message += f" when {importer.name} first calls it."
+    elif not first.importer.certain:
+        message += f", if {first.importer.lineage()[0].file.name} is ever loaded."
+    else:
+        message += f", so {first.importer.lineage()[0].file.name} will not load."
+    evidence = [chain_of(group[0]) for group in grouped(links, lambda link: link.want.key).values()][:3]
+    elsewhere = facts.deployment.namesakes(first.want.key)
+    if elsewhere:
+        evidence.append(f"{elsewhere[0].label} is in a folder that is not searched")
+    return Finding(
+        "missing-dll", error_if(first.is_fatal), importer.label, message, tuple(evidence), _fix(facts, family, first)
+    )
+
+
+def _fix(facts: Facts, family: Family | None, link: Link) -> str:
+    start = link.importer.lineage()[0].file
+    site = facts.deployment.site_of(link.importer.file)
+    if facts.deployment.host and start.folder.file(link.want.key):
+        return (
+            "A host does not search a plug-in's folder. Link the plug-in with /DEPENDENTLOADFLAG:0x1100, or pass "
+            "--altered-search-path if this host loads with LOAD_WITH_ALTERED_SEARCH_PATH."
+        )
+    if site and family is families.PYTHON:
+        return f"It was built for another Python. Install the wheel of {start.name} for this one."
+    if site and not site.is_frozen:
+        metadata = facts.distribution_of(link.importer.file)
+        declared = metadata.requirement(family.distribution) if metadata and family and family.distribution else None
+        if declared or family is families.TORCH:
+            return f'Install it into this environment: pip install "{declared or "torch"}"'
+        return f"Put it beside {start.name}, or call os.add_dll_directory() on its folder first. PATH is ignored."
+    if site:
+        return f"Add it to {site.folder.label or 'the program folder'} (in PyInstaller, with --add-binary)."
+    if family is families.OLD_VC_RUNTIME:
+        return f"Put it beside {start.name}, from that Visual C++ version's redistributable."
+    option = {families.VC_RUNTIME: "", families.TORCH: " --torch VERSION", families.MKL: " --torch VERSION"}
+    source = option.get(family, " --search ITS_FOLDER") if family else " --search ITS_FOLDER"
+    return f"Put it beside {start.name}, or let `torchship bundle {start.name}{source} -o OUT` collect it."
+
+
+def _is_cuda_on_cpu_torch(facts: Facts, link: Link) -> bool:
+    wanted = family_of(link.want.key)
+    if wanted not in (families.TORCH_GPU, families.CUDA):
+        return False
+    torch = facts.deployment.namesakes("c10.dll") or [f for f in facts.modules if f.key == "c10.dll"]
+    has_gpu = any(family_of(file.key) is families.TORCH_GPU for each in torch for file in each.folder.files())
+    needs_gpu = any(family_of(name) is families.TORCH_GPU for name in link.importer.file.imported_names)
+    return bool(torch) and needs_gpu and not has_gpu
+
+
+def _cuda_on_cpu_torch(facts: Facts, links: list[Link]) -> Finding:
+    importer = links[0].importer.file
+    torch = facts.installed("torch")
+    return Finding(
+        "missing-dll",
+        # A package's library that imports torch is there to be loaded.
+        error_if(links[0].is_fatal or bool(facts.deployment.site_of(importer))),
+        importer.label,
+        f"{importer.name} was built for a GPU build of torch, but {f'torch {torch.version}' if torch else 'this torch'}"
+        f" is CPU-only: it has no {_names(links)}.",
+        (chain_of(links[0]),),
+        "Take torch and everything built on it from one index: all CUDA builds (--index-url), or all CPU builds.",
+    )
+
+
+def _ffmpeg_back_ends(facts: Facts, absent: list[Link]) -> Results:
+    """A package has a back end for each FFmpeg and tries them in turn."""
+
+    def package(link: Link) -> object:
+        site = facts.deployment.site_of(link.importer.file)
+        return site and site.package_of(link.importer.file)
+
+    failing = {link.importer.file for link in absent}
+    served = {
+        package(link)
+        for _, link in facts.links
+        if family_of(link.want.key) is families.FFMPEG
+        and link.importer.file not in failing
+        and link.importer.file.family is not families.FFMPEG
+    }
+    for owner, links in grouped(absent, package).items():
+        if owner not in served:
+            codecs = sorted({link.want.key for link in links if link.want.key.startswith("avcodec")})
+            yield Finding(
+                "missing-dll",
+                Severity.WARNING,
+                links[0].importer.file.label,
+                "No FFmpeg is there for any of this package's back ends, so audio and video decoding will fail.",
+                (chain_of(links[0]), *([f"any one will do: {', '.join(codecs)}"] if len(codecs) > 1 else ())),
+                "If you decode media, put the DLLs of a shared FFmpeg build beside the back ends.",
+            )
+
+
+def _names(links: list[Link]) -> str:
+    return listing(link.want.key for link in links)

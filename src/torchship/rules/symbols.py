@@ -1,0 +1,41 @@
+"""Symbols as a programmer would write them."""
+
+import re
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+from itertools import islice
+
+from torchship.readers.pe_imports import Symbol
+
+_LONGEST_SHOWN = 200
+_NOISE = re.compile(r"\b(class|struct|enum|__cdecl|__ptr64|public:|protected:|private:) ")
+_STRING = "std::basic_string<char, std::char_traits<char>, std::allocator<char>>"
+
+
+def readable(symbol: Symbol) -> str:
+    if isinstance(symbol, int):
+        return f"ordinal {symbol}"
+    from pydemumble import demangle
+
+    text = symbol.decode("utf-8", "replace")
+    # The demangler recurses, and no compiler writes a longer name: MSVC hashes those past 4,096 bytes.
+    if len(symbol) <= 4096 and symbol.isascii():
+        text = _NOISE.sub("", demangle(text) or text).replace(_STRING, "std::string")
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
+
+
+def name_prefix(symbol: bytes) -> bytes:
+    """What all overloads of a function start with."""
+    if symbol.startswith(b"??$"):  # a template, whose arguments follow its name
+        return symbol[: symbol.find(b"@") + 1]
+    if symbol.startswith(b"?") and b"@@" in symbol:
+        return symbol[: symbol.index(b"@@") + 2]
+    return symbol
+
+
+def nearest(symbol: bytes, namesakes: Iterable[bytes]) -> bytes | None:
+    return max(
+        islice(namesakes, 200),
+        key=lambda other: SequenceMatcher(None, symbol[:400], other[:400], autojunk=False).ratio(),
+        default=None,
+    )
