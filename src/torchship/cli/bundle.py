@@ -1,0 +1,42 @@
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from torchship.cli.options import add_settings, add_verbosity, context_from, settings_from
+from torchship.cli.reporting import add_format, print_report, shown, style_from
+from torchship.errors import TorchshipError
+from torchship.reports import contents
+from torchship.reports.text import Verdict
+from torchship.rules.wording import counted, megabytes
+from torchship.workflows.bundle import Bundle, bundle
+
+BUNDLE_SETTINGS = ("output", "torch", "index_url", "search", "models", "include", "cpu", "vc_runtime", "ignore")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("binaries", nargs="+", type=Path, metavar="BINARY", help="Your programs and DLLs.")
+    add_settings(parser, *BUNDLE_SETTINGS)
+    parser.add_argument("--dry-run", action="store_true", help="Show what would be written, and write nothing.")
+    add_format(parser)
+    add_verbosity(parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    settings = settings_from(options)
+    if not settings.output:
+        raise TorchshipError("bundle needs somewhere to write", "Name a folder or a .zip with -o.")
+    context = context_from(options)
+    result = bundle(options.binaries, settings.output, dry_run=options.dry_run, settings=settings, context=context)
+    return print_bundle(options, result)
+
+
+def print_bundle(options: argparse.Namespace, result: Bundle) -> int:
+    name = shown(result.output)
+    size = f"{counted(len(result.files), 'file')}, {megabytes(sum(file.size for file in result.files))}"
+    return print_report(
+        options,
+        result.report,
+        Verdict(f"{'Wrote' if result.written else 'Would write'} {name}: {size}", f"Did not write {name}"),
+        contents.render(result.files, style_from(options)),
+        {"output": str(result.output), "written": result.written, "files": [asdict(file) for file in result.files]},
+    )

@@ -1,0 +1,67 @@
+"""The entry point, and the one boundary where errors become messages."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from torchship._version import __version__
+from torchship.errors import TorchshipError
+from torchship.reports.escaping import printable
+
+COMMANDS = {
+    "new": "start a working CMake project",
+    "build": "get LibTorch, compile a CMake project, bundle it and check the result",
+    "bundle": "collect binaries and all that they load in a folder or zip",
+    "check": "say whether files will load and work on a clean Windows",
+    "libtorch": "manage the LibTorch builds on this machine",
+}
+
+
+def make_parser(wanted: Sequence[str]) -> argparse.ArgumentParser:
+    """Only the wanted commands are imported, and get their options."""
+    parser = argparse.ArgumentParser(
+        prog="torchship",
+        description="From C++ that uses PyTorch to a Windows folder that runs on a clean machine.",
+        epilog="Exit codes: 0 no errors, 1 a finding of severity error, 2 bad usage or unreadable input.",
+    )
+    parser.add_argument("--version", action="version", version=f"torchship {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in wanted:
+            module = import_module(f"torchship.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        options = make_parser(arguments[:1]).parse_args(arguments)
+        status: int = options.execute(options)
+        sys.stdout.flush()
+        return status
+    except TorchshipError as error:
+        _complain(str(error), error.fix)
+    except BrokenPipeError:  # the reader has gone, as `head` does; Python would complain once more at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        where = error.filename2 or error.filename
+        _complain(f"{where}: {error.strerror}" if where else error.strerror or str(error))
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        return 130
+    return 2
+
+
+def _complain(message: str, fix: str | None = None) -> None:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    if fix:
+        print(f"  fix: {printable(fix)}", file=sys.stderr)

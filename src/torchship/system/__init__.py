@@ -1,0 +1,1 @@
+"""Everything that touches this machine: the store, the network, child processes, output files."""

@@ -1,0 +1,90 @@
+"""Files and folders that appear whole or not at all, whatever is killed and whoever else is writing."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from torchship.system.context import Context
+
+
+def short_hash(*parts: object, length: int = 12) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:length]
+
+
+@contextmanager
+def locked(context: Context, target: Path) -> Iterator[None]:
+    """One writer for a path. The system frees the lock when its holder dies."""
+    from filelock import FileLock, Timeout
+
+    locks = context.cache / "locks"
+    locks.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(locks / short_hash(os.path.normcase(target)))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        context.progress.step(f"Waiting for another torchship to finish {target.name}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def replacing_file(target: Path) -> Iterator[Path]:
+    """Yield a path to write, which becomes `target` if the block succeeds. Hold the lock."""
+    staging = _sibling(target, "new")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield staging
+        staging.replace(target)
+    finally:
+        staging.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(target: Path) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `target` if the block succeeds. Hold the lock."""
+    staging, previous = _sibling(target, "new"), _sibling(target, "old")
+    recover(target)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        if target.exists():
+            target.rename(previous)
+        staging.rename(target)
+    finally:
+        recover(target)
+
+
+def recover(target: Path) -> None:
+    """Clear what a killed writer left. If it died between its two renames, the old folder comes back."""
+    previous = _sibling(target, "old")
+    if previous.exists() and not target.exists():
+        previous.rename(target)
+    for leftover in (previous, _sibling(target, "new")):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def remove_folder(target: Path) -> None:
+    """It is gone at once, however long deleting takes. Hold the lock."""
+    recover(target)
+    target.rename(_sibling(target, "new"))
+    recover(target)
+
+
+def write_if_changed(path: Path, text: str) -> bool:
+    """Leave an unchanged file's time alone, so that nothing is rebuilt for it."""
+    data = text.encode("utf-8", "surrogateescape")
+    if path.is_file() and path.read_bytes() == data:
+        return False
+    with replacing_file(path) as staging:
+        staging.write_bytes(data)
+    return True
+
+
+def _sibling(target: Path, role: str) -> Path:
+    return target.with_name(f".{target.name}.torchship-{role}")

@@ -1,0 +1,66 @@
+"""Packages from conda-forge: MinGW and the VC++ runtime."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchship.errors import TorchshipError
+from torchship.system.atomic import locked, replacing_folder
+from torchship.system.context import Context
+
+LICENCES = "torchship-licences"
+
+
+def conda_prefix(context: Context, name: str, specs: Sequence[str], what: str, platform: str | None = None) -> Path:
+    """A folder with these packages, for this machine or another platform. Once stored it needs no network."""
+    prefix = context.cache / "conda" / name
+    if not prefix.is_dir():
+        with locked(context, prefix):
+            if not prefix.is_dir():
+                context.progress.step(f"Fetching {what} from conda-forge")
+                with replacing_folder(prefix) as staging:
+                    _install(context, specs, platform, staging, prefix, what)
+    return prefix
+
+
+def _install(
+    context: Context, specs: Sequence[str], platform: str | None, staging: Path, final: Path, what: str
+) -> None:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    import rattler
+
+    packages = staging / "downloads"
+
+    async def fetch() -> None:
+        subdir = rattler.Subdir(platform) if platform else rattler.Subdir.current()
+        records = await rattler.solve(
+            [context.environ.get("TORCHSHIP_CONDA_CHANNEL", "conda-forge")],
+            specs,
+            gateway=rattler.Gateway(cache_dir=context.cache / "conda" / "index"),
+            platforms=[subdir, "noarch"],
+            virtual_packages=None if platform else rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(
+            records,
+            staging,
+            cache_dir=packages,
+            platform=subdir,
+            execute_link_scripts=False,
+            show_progress=False,
+            alternative_target_prefix=final,
+        )
+
+    try:
+        with ThreadPoolExecutor(1) as thread:  # the caller's thread may run an event loop of its own
+            thread.submit(asyncio.run, fetch()).result()
+    except Exception as error:  # rattler's errors share no base class
+        cause = " ".join(str(error).split())[:300]
+        raise TorchshipError(
+            f"cannot fetch {what} from conda-forge: {cause}",
+            "Check the network, or name a mirror of conda-forge in TORCHSHIP_CONDA_CHANNEL.",
+        ) from None
+    for licences in packages.glob("*/info/licenses"):
+        shutil.copytree(licences, staging / LICENCES / licences.parents[1].name.rsplit("-", 2)[0])
+    shutil.rmtree(packages)

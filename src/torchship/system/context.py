@@ -1,0 +1,42 @@
+"""What a job may know of the machine that it runs on."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+Advance = Callable[[int, int], None]
+"""Takes the work done and the total."""
+
+
+class Progress:
+    """Hears how a job is getting on. This base class keeps quiet."""
+
+    def step(self, message: str) -> None:
+        """A new stage has begun."""
+
+    def output(self, line: str) -> None:
+        """A tool has printed a line."""
+
+    @contextmanager
+    def bar(self, label: str, *, in_bytes: bool = False) -> Iterator[Advance]:
+        yield lambda done, total: None
+
+
+@dataclass(frozen=True)
+class Context:
+    """No job reads `os.environ`: it reads `environ`, which starts as a copy of it."""
+
+    environ: Mapping[str, str] = field(default_factory=os.environ.copy)
+    progress: Progress = field(default_factory=Progress)
+
+    @cached_property
+    def cache(self) -> Path:
+        """The store's folder."""
+        if moved := self.environ.get("TORCHSHIP_CACHE"):
+            return Path(moved).expanduser().resolve()
+        import platformdirs
+
+        return platformdirs.user_cache_path("torchship", appauthor=False, opinion=False).resolve()

@@ -1,0 +1,164 @@
+"""The LibTorch builds on this machine."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.errors import TorchshipError
+from torchship.models.libtorch import CONFIG, DIST_INFO, LibTorch
+from torchship.system import digests
+from torchship.system.atomic import locked, remove_folder, replacing_folder, short_hash
+from torchship.system.context import Context
+
+FORMAT = 1
+_RECORD = "torchship-entry.json"
+_NAME = re.compile(r"[A-Za-z0-9][\w.+-]{0,99}(?<!\.)", re.ASCII)
+_KEPT = re.compile(r"(?i)(include|lib|share|bin)(/|$)|build-(version|hash)$|licen[cs]e|notice")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A stored LibTorch."""
+
+    name: str
+    path: Path
+    version: str
+    source: str
+    """The name of the file or folder that it came from."""
+    sha256: str
+    """Of the archive; for a folder, of its libraries."""
+    size: int
+    build: Mapping[str, object] | None = None
+    """How it was made, where torchship built it from source."""
+
+
+class Store:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._folder = context.cache / "libtorch"
+
+    def entries(self) -> list[Entry]:
+        names = (path.name for path in self._folder.glob("*"))
+        return sorted(filter(None, map(self.named, names)), key=lambda entry: (release(entry.version), entry.name))
+
+    def named(self, name: str) -> Entry | None:
+        record = self._folder / name / _RECORD
+        if not _NAME.fullmatch(name) or not record.is_file():
+            return None
+        try:
+            fields = json.loads(record.read_bytes())
+            if fields["format"] > FORMAT:
+                raise TorchshipError(f"{record} was written by a newer torchship", "Upgrade torchship.")
+            stored = {key: fields[key] for key in ("version", "source", "sha256", "size")}
+            return Entry(name, record.parent, build=fields.get("build"), **stored)
+        except (ValueError, KeyError, TypeError):
+            raise TorchshipError(f"{record} is damaged", f"Run: torchship libtorch remove {name}") from None
+
+    def add_archive(self, archive: Path, name: str | None = None) -> Entry:
+        def fill(staging: Path) -> None:
+            from torchship.readers.archive import read_archive
+            from torchship.system.unpack import unpack
+
+            members = read_archive(archive)
+            root = min((m.name.removesuffix(CONFIG) for m in members if m.name.endswith(CONFIG)), key=len, default=None)
+            if root is None:
+                raise _not_libtorch(archive)
+            wanted = {}
+            for member in members:
+                if member.name.startswith(root) and _KEPT.match(inside := member.name.removeprefix(root)):
+                    wanted[inside] = member
+                elif metadata := re.fullmatch(r"[^/]+\.dist-info/(.+)", member.name):
+                    wanted[f"{DIST_INFO}/{metadata[1]}"] = member
+            unpack(wanted, staging, self._context.progress, f"Unpacking {archive.name}")
+
+        return self._add(archive, digests.sha256(self._context, archive), name, fill)
+
+    def add_folder(self, folder: Path, name: str | None = None, build: Mapping[str, object] | None = None) -> Entry:
+        libtorch = open_folder(folder)
+
+        def fill(staging: Path) -> None:
+            self._context.progress.step(f"Copying {libtorch.root}")
+            for path in libtorch.root.iterdir():
+                if _KEPT.match(path.name):
+                    (shutil.copytree if path.is_dir() else shutil.copyfile)(path, staging / path.name)
+            if libtorch.dist_info:
+                shutil.copytree(libtorch.dist_info, staging / DIST_INFO)
+
+        contents = [(dll.name, digests.sha256(self._context, dll)) for dll in sorted(libtorch.libraries.glob("*.dll"))]
+        return self._add(folder, short_hash(contents, length=64), name, fill, build)
+
+    def remove(self, name: str) -> None:
+        folder = self._folder / name
+        if not _NAME.fullmatch(name) or not (folder / _RECORD).is_file():
+            names = ", ".join(entry.name for entry in self.entries())
+            raise TorchshipError(f"the store has no LibTorch named {name}", f"It has: {names or 'nothing'}.")
+        with locked(self._context, self._folder):
+            record = (folder / _RECORD).read_text("latin-1")
+            remove_folder(folder)
+        for wheel in self._context.cache.glob("wheels/*/*.whl"):
+            if json.dumps(wheel.name) in record and digests.sha256(self._context, wheel) in record:
+                wheel.unlink(missing_ok=True)
+
+    def _add(
+        self,
+        source: Path,
+        digest: str,
+        name: str | None,
+        fill: Callable[[Path], None],
+        build: Mapping[str, object] | None = None,
+    ) -> Entry:
+        def existing() -> Entry | None:
+            return next((e for e in self.entries() if e.sha256 == digest and name in (None, e.name)), None)
+
+        if entry := existing():
+            return entry
+        incoming = self._folder / ".incoming"
+        with locked(self._context, self._folder):
+            if entry := existing():
+                return entry
+            if name:
+                self.require_free(name)
+            with replacing_folder(incoming) as staging:
+                fill(staging)
+                libtorch = LibTorch(staging)
+                libtorch.require_windows(source)
+                size = sum(path.stat().st_size for path in staging.rglob("*") if path.is_file())
+                record = {"format": FORMAT, "version": libtorch.version, "source": source.name, "sha256": digest}
+                (staging / _RECORD).write_text(json.dumps({**record, "size": size, "build": build}, indent=2))
+                name = name or self._free_name(libtorch, digest)
+            incoming.rename(self._folder / name)
+        entry = self.named(name)
+        assert entry
+        return entry
+
+    def require_free(self, name: str) -> None:
+        if not _NAME.fullmatch(name):
+            raise TorchshipError(f"{name} cannot name a LibTorch", "Use letters, digits and . + - _")
+        if (self._folder / name).exists():
+            raise TorchshipError(
+                f"the store has another LibTorch named {name}", f"Pick another, or: torchship libtorch remove {name}"
+            )
+
+    def _free_name(self, libtorch: LibTorch, digest: str) -> str:
+        name = libtorch.version if _NAME.fullmatch(libtorch.version) else "libtorch"
+        name += "-debug" * libtorch.is_debug + f"-{libtorch.machine}" * (libtorch.machine != "x64")
+        return f"{name}-{digest[:8]}" if (self._folder / name).exists() else name
+
+
+def open_folder(folder: Path) -> LibTorch:
+    libtorch = LibTorch.find(folder)
+    if not libtorch:
+        raise _not_libtorch(folder)
+    libtorch.require_windows(folder)
+    return libtorch
+
+
+def release(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", version.partition("+")[0])[:3])
+
+
+def _not_libtorch(path: Path) -> TorchshipError:
+    return TorchshipError(f"{path} is not a LibTorch: it has no {CONFIG}")

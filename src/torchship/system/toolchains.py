@@ -1,0 +1,141 @@
+"""Finding, or fetching, the compiler."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+from torchship.errors import TorchshipError
+from torchship.models.msvc_tree import MsvcTree, open_msvc_tree
+from torchship.models.toolchain import Toolchain
+from torchship.system.atomic import locked, short_hash, write_if_changed
+from torchship.system.conda import conda_prefix
+from torchship.system.context import Context
+
+HOW_TO_GET_MSVC = (
+    "On Windows, install Visual Studio or its Build Tools with the C++ workload. Elsewhere, install clang-cl and "
+    "lld-link (Debian: clang-19 clang-tools-19 lld-19 llvm-19) and set TORCHSHIP_MSVC to an MSVC and Windows SDK "
+    "tree, such as xwin or msvc-wine makes."
+)
+_TRIPLE = "x86_64-w64-mingw32"
+_LLVM_TOOLS = {
+    "CMAKE_C_COMPILER": "clang-cl",
+    "CMAKE_CXX_COMPILER": "clang-cl",
+    "CMAKE_LINKER": "lld-link",
+    "CMAKE_AR": "llvm-lib",
+    "CMAKE_RC_COMPILER": "llvm-rc",
+    "CMAKE_MT": "llvm-mt",
+}
+# Packages that keep LLVM off PATH: Homebrew's, and the installer for Windows.
+_LLVM_HOMES = (
+    *(f"{brew}/opt/{formula}/bin" for brew in ("/opt/homebrew", "/usr/local") for formula in ("llvm", "lld")),
+    "C:/Program Files/LLVM/bin",
+)
+
+
+def find_toolchain(context: Context, name: str) -> Toolchain:
+    root = msvc_root(context)
+    if name == "mingw" or (name == "auto" and not root):
+        return _mingw(context)
+    if not root:
+        raise TorchshipError(
+            f"the {name} toolchain needs MSVC's headers and libraries, and none were found", HOW_TO_GET_MSVC
+        )
+    if name == "msvc":
+        raise TorchshipError("cl.exe runs only on Windows", "Use --toolchain clang-cl, which builds the same programs.")
+    return _clang_cl(context, open_msvc_tree(root))
+
+
+def msvc_root(context: Context) -> Path | None:
+    named = context.environ.get("TORCHSHIP_MSVC")
+    return Path(named).expanduser().resolve() if named else None
+
+
+def _mingw(context: Context) -> Toolchain:
+    prefix = conda_prefix(context, "mingw", ["gxx_impl_win-64"], "the MinGW compiler")
+    folders = os.pathsep.join(str(prefix / folder) for folder in ("bin", "Library/bin"))
+    names = {"CMAKE_C_COMPILER": "gcc", "CMAKE_CXX_COMPILER": "g++", "CMAKE_RC_COMPILER": "windres"}
+    tools = {variable: shutil.which(f"{_TRIPLE}-{name}", path=folders) for variable, name in names.items()}
+    if not all(tools.values()):
+        raise TorchshipError(f"the MinGW in {prefix} is incomplete", "Delete that folder, and it is fetched again.")
+    return Toolchain(
+        "mingw",
+        {variable: Path(tool) for variable, tool in tools.items() if tool},
+        environ={"PATH": folders},
+        runtime_folders=tuple(filter(Path.is_dir, (prefix / _TRIPLE / "lib", prefix / "Library/bin"))),
+    )
+
+
+def _clang_cl(context: Context, tree: MsvcTree) -> Toolchain:
+    tools = _llvm_tools(context)
+    overlay = _case_overlay(context, tree) if os.name != "nt" else None
+    return Toolchain(
+        "clang-cl",
+        tools,
+        compile_flags=(
+            "--target=x86_64-pc-windows-msvc",
+            f"-fms-compatibility-version=19.{tree.toolset[1]}",
+            "/X",
+            *(f"-imsvc{folder.as_posix()}" for folder in tree.includes),
+            *(("-vfsoverlay", overlay.as_posix()) if overlay else ()),
+        ),
+        resource_flags=tuple(f"-I{folder.as_posix()}" for folder in tree.includes),
+        link_flags=(
+            *(f"/libpath:{folder.as_posix()}" for folder in tree.libraries),
+            *((f"/vfsoverlay:{overlay.as_posix()}",) if overlay else ()),
+        ),
+        msvc=tree,
+    )
+
+
+def _llvm_tools(context: Context) -> dict[str, Path]:
+    """The newest clang-cl that can be found, since Microsoft's library demands a recent one, and its siblings."""
+    folders = [*filter(None, context.environ.get("PATH", "").split(os.pathsep)), *_LLVM_HOMES]
+    candidates = [
+        path
+        for folder in dict.fromkeys(folders)
+        for path in Path(folder).glob("clang-cl*")
+        if re.fullmatch(r"clang-cl(-\d+|\.exe)?", path.name)
+    ]
+    if not candidates:
+        raise TorchshipError("clang-cl is not installed, or not on PATH", HOW_TO_GET_MSVC)
+    compiler = max(candidates, key=_clang_version)
+    search = os.pathsep.join((str(compiler.resolve().parent), str(compiler.parent), *folders))
+    suffix = compiler.stem.removeprefix("clang-cl")
+    tools = {}
+    for variable, name in _LLVM_TOOLS.items():
+        found = shutil.which(name + suffix, path=search) or shutil.which(name, path=search)
+        if found:
+            tools[variable] = Path(found)
+        elif name != "llvm-mt":  # the linker embeds manifests by itself
+            raise TorchshipError(f"{name} is not installed beside {compiler}", HOW_TO_GET_MSVC)
+    return tools
+
+
+def _clang_version(compiler: Path) -> int:
+    versions = (path.name.split(".")[0] for path in (compiler.resolve().parents[1] / "lib/clang").glob("*"))
+    return max((int(version) for version in versions if version.isdigit()), default=0)
+
+
+def _case_overlay(context: Context, tree: MsvcTree) -> Path:
+    """The SDK spells its own files in several cases. An overlay copes with that and leaves the tree alone."""
+    folders = (*tree.includes, *tree.libraries)
+    overlay = context.cache / "msvc" / f"{short_hash([(str(f), f.stat().st_mtime_ns) for f in folders])}.yaml"
+    with locked(context, overlay):
+        if not overlay.is_file():
+            roots = [
+                {
+                    "type": "directory",
+                    "name": parent,
+                    "contents": [
+                        {"type": "file", "name": name, "external-contents": f"{parent}/{name}"}
+                        for name in sorted(files)
+                    ],
+                }
+                for folder in folders
+                for parent, _, files in os.walk(folder)
+            ]
+            document = {"version": 0, "case-sensitive": "false", "roots": roots}
+            write_if_changed(overlay, json.dumps(document, ensure_ascii=False))
+    return overlay

@@ -1,0 +1,82 @@
+"""Windows wheels, fetched once from the user's index and kept in the store."""
+
+import logging
+import re
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from torchship.errors import TorchshipError
+from torchship.system import digests
+from torchship.system.atomic import locked, replacing_file, short_hash
+from torchship.system.context import Context
+from torchship.system.index_settings import index_settings
+
+_PLATFORM = "win_amd64"
+# So that the wheels of one deployment are for one Python, wherever a release has a wheel for it.
+_PYTHONS = ("cp311", "cp312", "cp310", "cp313", "cp39", "cp38")
+
+logging.getLogger("unearth").addHandler(logging.NullHandler())
+
+
+def fetch_wheel(context: Context, text: str, index_url: str | None = None, *, refresh: bool = False) -> Path:
+    """The newest wheel that meets a requirement. One in the store is taken with no network, unless `refresh`."""
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise TorchshipError(f"{text} is not a valid requirement") from None
+    settings = index_settings(context.environ, index_url)
+    folder = context.cache / "wheels" / short_hash(re.sub(r"(?<=://)[^/]*@|/+$", "", settings.index_url or ""))
+    if not refresh and (stored := _best(requirement, (path.name for path in folder.glob("*.whl")))):
+        return folder / stored
+    from torchship.system.index import Index
+
+    context.progress.step(f"Looking up {requirement}")
+    with closing(Index(settings, context.progress)) as index:
+        links = {link.filename: link for link in reversed(list(index.links(canonicalize_name(requirement.name))))}
+        is_pinned = any(spec.operator == "==" and "*" not in spec.version for spec in requirement.specifier)
+        name = _best(requirement, (name for name, link in links.items() if is_pinned or not link.is_yanked))
+        if not name:
+            raise _not_found(requirement, links)
+        wheel = folder / name
+        with locked(context, wheel):
+            if not wheel.exists():
+                with replacing_file(wheel) as staging:
+                    digest = index.download(links[name], staging)
+                digests.remember(context, wheel, digest)
+    return wheel
+
+
+def _windows_wheels(project: str, names: Iterable[str]) -> dict[str, tuple[Version, int]]:
+    wheels = {}
+    for name in names:
+        try:
+            found, version, _, tags = parse_wheel_filename(name)
+        except (InvalidWheelFilename, InvalidVersion):
+            continue
+        is_plain_name = not re.search(r"[/\\:]", name)
+        if found == canonicalize_name(project) and is_plain_name and {t.platform for t in tags} & {_PLATFORM, "any"}:
+            ranks = [_PYTHONS.index(tag.abi) for tag in tags if tag.abi in _PYTHONS]
+            wheels[name] = (version, -min(ranks, default=len(_PYTHONS)))
+    return wheels
+
+
+def _best(requirement: Requirement, names: Iterable[str]) -> str | None:
+    wheels = _windows_wheels(requirement.name, names)
+    allowed = set(requirement.specifier.filter(version for version, _ in wheels.values()))
+    return max((name for name in sorted(wheels) if wheels[name][0] in allowed), key=wheels.__getitem__, default=None)
+
+
+def _not_found(requirement: Requirement, names: Iterable[str]) -> TorchshipError:
+    versions = sorted({version for version, _ in _windows_wheels(requirement.name, names).values()})
+    message = f"the index has no Windows wheel for {requirement}"
+    if not versions:
+        return TorchshipError(message, f"It has none of {requirement.name} at all. Check the name and the index.")
+    wanted = tuple(int(part) for part in re.findall(r"\d+", str(requirement.specifier))[:3])
+    position = sum(version.release < wanted for version in versions)
+    near = ", ".join(map(str, versions[max(position - 2, 0) : position + 2]))
+    return TorchshipError(message, f"The nearest are {near}; it has {versions[0]} to {versions[-1]}.")

@@ -1,0 +1,137 @@
+"""The main job: get LibTorch, configure, compile, bundle and check."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from torchship.errors import TorchshipError
+from torchship.findings import Finding, Report, Severity
+from torchship.knowledge.build_settings import CONFIGS
+from torchship.models.libtorch import LibTorch
+from torchship.models.vc_runtime import generation
+from torchship.readers.cmake_reply import Target, read_targets
+from torchship.system.atomic import locked, replacing_file
+from torchship.system.context import Context
+from torchship.system.toolchains import HOW_TO_GET_MSVC, find_toolchain
+from torchship.workflows.bundle import Bundle, make_bundle, require_usable
+from torchship.workflows.cmake_driver import BuildFolder
+from torchship.workflows.cmake_setup import FULL_API_MARK, cmake_files
+from torchship.workflows.libtorch import resolve_libtorch
+from torchship.workflows.settings import Settings, settings_in
+
+
+def build(
+    project: str | Path = ".",
+    *,
+    torch: str | Path | None = None,
+    config: str | None = None,
+    toolchain: str | None = None,
+    output: str | Path | None = None,
+    jobs: int | None = None,
+    settings: Settings | None = None,
+    context: Context | None = None,
+) -> Bundle:
+    """Build a CMake project into a Windows folder. Without `settings`, its torchship.toml is read."""
+    context, source = context or Context(), Path(project).resolve()
+    if not (source / "CMakeLists.txt").is_file():
+        raise TorchshipError(f"{source} has no CMakeLists.txt", "Name a CMake project, or start one: torchship new DIR")
+    settings = (settings or settings_in(source)).override(
+        torch=torch and str(torch), config=config, toolchain=toolchain, output=output and Path(output)
+    )
+    destination = (settings.output or source / "dist").resolve()
+    require_usable(context, destination)
+    tools = find_toolchain(context, settings.toolchain)
+    libtorch = resolve_libtorch(context, settings.torch, settings.index_url)
+    _require_x64(libtorch)
+    path = settings.build_dir or source / "build" / f"{tools.name}-{settings.config}"
+    folder = BuildFolder(context, path.resolve(), tools)
+    context.progress.step(f"Building {source.name} with {tools.name} on torch {libtorch.version}, {settings.config}")
+    with locked(context, folder.path):
+        folder.claim()
+        files = cmake_files(libtorch, tools, settings.cpu)
+        if not folder.configure(source, files, {"CMAKE_BUILD_TYPE": CONFIGS[settings.config], **settings.define}):
+            return Bundle(_failure(folder, source), destination)
+        if not folder.compile(settings.targets, jobs):
+            return Bundle(_failure(folder, source), destination)
+        targets = read_targets(folder.path)
+        shipped = _shipped(targets, settings.targets, source)
+        search = (*settings.search, *_library_folders(targets), *tools.runtime_folders)
+        result = make_bundle(
+            context,
+            replace(settings, search=search),
+            libtorch,
+            [target.binary for target in shipped if target.binary],
+            destination,
+            toolset=generation(tools.msvc.toolset) if tools.msvc else (),
+        )
+        if result.written:
+            _keep_symbols(targets, result)
+    return result
+
+
+def symbols_folder(output: Path) -> Path:
+    return output.with_name(f"{output.stem if output.suffix.lower() == '.zip' else output.name}-symbols")
+
+
+def _require_x64(libtorch: LibTorch) -> None:
+    if libtorch.machine != "x64":
+        raise TorchshipError(f"{libtorch.root} is a LibTorch for {libtorch.machine}, and torchship builds for x64")
+
+
+def _shipped(targets: Sequence[Target], named: Sequence[str], source: Path) -> list[Target]:
+    built = [target for target in targets if target.binary and target.binary.is_file()]
+    own = [target for target in built if not target.is_fetched]
+    chosen = [target for target in built if target.name in named]
+    if not named:
+        installed = [target for target in own if target.is_installed]
+        has_programs = any(target.kind == "EXECUTABLE" for target in own)
+        chosen = installed if any(t.kind == "EXECUTABLE" or not has_programs for t in installed) else own
+        if has_programs:  # a shared library is then shipped where something loads it
+            chosen = [target for target in chosen if target.kind != "SHARED_LIBRARY" or target.is_installed]
+    if not chosen:
+        raise TorchshipError(f"{source} builds no program or DLL" + f" named {', '.join(named)}" * bool(named))
+    return chosen
+
+
+def _library_folders(targets: Sequence[Target]) -> list[Path]:
+    """A prebuilt library keeps its DLL beside its import library, or in a `bin` next door."""
+    linked = [folder for target in targets for folder in target.library_folders]
+    folders = [target.binary.parent for target in targets if target.binary]
+    folders += [each for folder in linked for each in (folder, folder.parent / "bin")]
+    return [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+
+
+def _keep_symbols(targets: Sequence[Target], result: Bundle) -> None:
+    shipped = {file.path for file in result.files}
+    for target in targets:
+        if target.binary and target.binary.name in shipped:
+            for symbols in {target.binary.with_suffix(".pdb"), *target.artifacts}:
+                if symbols.suffix == ".pdb" and symbols.is_file():
+                    with replacing_file(symbols_folder(result.output) / symbols.name) as staging:
+                        shutil.copyfile(symbols, staging)
+
+
+def _failure(folder: BuildFolder, source: Path) -> Report:
+    lines = folder.log.read_text("utf-8").splitlines()
+    if folder.toolchain.is_mingw and any(
+        FULL_API_MARK in line or re.search(r"undefined reference to .(__imp__ZNK?\d+)?(at|c10|torch)(::|\d)", line)
+        for line in lines
+    ):
+        raise TorchshipError(
+            f"{source.name} uses LibTorch's full C++ API, which needs Microsoft's ABI: MinGW builds only programs "
+            "on the stable C ABI",
+            HOW_TO_GET_MSVC,
+        )
+    first = next((i for i, line in enumerate(lines) if re.search(r"(?i)\berror\b[: ]", line) and len(line) < 1000), 0)
+    evidence = tuple(line for line in lines[first : first + 8] if line.strip() and not line.startswith("ninja:"))
+    finding = Finding(
+        "build-failed",
+        Severity.ERROR,
+        source.name,
+        "The build failed.",
+        (*evidence, f"log: {folder.log}"),
+        "Mend this first error.",
+    )
+    return Report((finding,))

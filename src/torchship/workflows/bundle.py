@@ -1,0 +1,104 @@
+"""The smallest complete folder for binaries built any way."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship._version import __version__
+from torchship.errors import TorchshipError
+from torchship.findings import Report
+from torchship.models.deployment import absolute
+from torchship.models.libtorch import LibTorch
+from torchship.models.vc_runtime import Version
+from torchship.readers import manifest
+from torchship.readers.manifest import Manifest, ManifestFile
+from torchship.rules import binary
+from torchship.rules.binary.facts import Facts
+from torchship.system import digests
+from torchship.system.atomic import locked
+from torchship.system.context import Context
+from torchship.workflows.bundling.output import foreign_files, write_folder
+from torchship.workflows.bundling.plan import Item, Planner
+from torchship.workflows.bundling.suppliers import Suppliers
+from torchship.workflows.libtorch import resolve_libtorch
+from torchship.workflows.settings import Settings
+
+
+@dataclass(frozen=True)
+class Bundle:
+    report: Report
+    output: Path
+    files: tuple[ManifestFile, ...] = ()
+    written: bool = False
+    """A bundle with an error is not written, nor is a dry run."""
+
+
+def bundle(
+    binaries: Iterable[str | Path],
+    output: str | Path,
+    *,
+    torch: str | Path | None = None,
+    search: Iterable[str | Path] = (),
+    models: Iterable[str | Path] = (),
+    dry_run: bool = False,
+    settings: Settings | None = None,
+    context: Context | None = None,
+) -> Bundle:
+    """Collect binaries and all that they load in a folder, or in a zip where `output` ends in `.zip`."""
+    context = context or Context()
+    settings = (settings or Settings()).override(
+        torch=torch and str(torch), search=[*map(Path, search)], models=[*map(Path, models)]
+    )
+    paths = [absolute(Path(path)) for path in binaries]
+    if not paths:
+        raise TorchshipError("there is nothing to bundle", "Name an exe or a DLL.")
+    libtorch = resolve_libtorch(context, settings.torch, settings.index_url) if settings.torch else None
+    return make_bundle(context, settings, libtorch, paths, Path(output).resolve(), dry_run=dry_run)
+
+
+def require_usable(context: Context, output: Path) -> None:
+    with locked(context, output):
+        foreign_files(output)
+
+
+def make_bundle(
+    context: Context,
+    settings: Settings,
+    libtorch: LibTorch | None,
+    binaries: Sequence[Path],
+    output: Path,
+    *,
+    toolset: Version = (),
+    dry_run: bool = False,
+) -> Bundle:
+    folders = [*(path.parent for path in binaries if path.exists()), *(path.resolve() for path in settings.search)]
+    planner = Planner(Suppliers(context, libtorch, folders), settings, toolset)
+    for path in binaries:
+        planner.add_binary(path)
+    for path in settings.include:
+        planner.add_extra(absolute(path))
+    loaded = planner.complete()
+    report = Report.of(binary.judge(Facts(loaded.deployment, loaded.processes, loaded.unused)), settings.ignore)
+    if not report.ok:
+        return Bundle(report, output)
+    items = sorted(planner.items.values(), key=lambda item: item.name.lower())
+    record = Manifest(f"torchship {__version__}", settings.cpu, settings.vc_runtime, _describe(context, items))
+    if not dry_run:
+        items.append(Item(manifest.FILE_NAME, record.to_json().encode(), "torchship", "the record of this bundle"))
+        with locked(context, output):
+            write_folder(context, output, items, record)
+    return Bundle(report, output, record.files, written=not dry_run)
+
+
+def _describe(context: Context, items: Sequence[Item]) -> tuple[ManifestFile, ...]:
+    def describe(item: Item) -> ManifestFile:
+        if isinstance(item.content, bytes):
+            size, digest = len(item.content), hashlib.sha256(item.content).hexdigest()
+        else:
+            size, digest = item.content.stat().st_size, digests.sha256(context, item.content)
+        return ManifestFile(item.name, size, digest, item.origin, item.reason)
+
+    with ThreadPoolExecutor(4) as pool:
+        return tuple(pool.map(describe, items))

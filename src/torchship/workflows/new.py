@@ -1,0 +1,56 @@
+"""A working CMake project to start from."""
+
+import json
+import re
+import unicodedata
+from pathlib import Path
+
+from torchship.errors import TorchshipError
+from torchship.system.atomic import locked, replacing_folder
+from torchship.system.context import Context
+from torchship.workflows.settings import FILE_NAME
+
+_TEMPLATES = Path(__file__).parents[1] / "templates"
+# CMake's and LibTorch's own targets, and Windows' devices.
+_TAKEN = r"(?i)all|clean|help|install|test|package|dummy|headeronly|c10|torch\w*|con|nul|aux|prn|(com|lpt)\d"
+
+
+def template_names() -> list[str]:
+    return sorted(path.name for path in _TEMPLATES.iterdir())
+
+
+def new(
+    folder: str | Path, *, template: str = "app", torch: str | None = None, context: Context | None = None
+) -> list[Path]:
+    """Write a project into a folder and return its files. No file that is there is overwritten."""
+    if template not in template_names():
+        raise TorchshipError(f"there is no template named {template}", f"Choose from {', '.join(template_names())}.")
+    folder = Path(folder).resolve()
+    unaccented = unicodedata.normalize("NFKD", folder.name).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", unaccented).strip("_-") or "app"
+    name += "_app" * bool(re.fullmatch(_TAKEN, name))
+    files = {path.name: path.read_text("utf-8").replace("@NAME@", name) for path in (_TEMPLATES / template).iterdir()}
+    files[".gitignore"] = "/build/\n/dist/\n/dist-symbols/\n"
+    if torch and Path(torch).exists():
+        torch = Path(torch).resolve().as_posix()
+    files[FILE_NAME] = (
+        f"torch = {json.dumps(torch, ensure_ascii=False)}\n"
+        if torch
+        else '# Name a release, so that every machine builds with the same one:\n# torch = "2.9.1"\n'
+    )
+    if (folder / ".gitignore").exists():
+        del files[".gitignore"]
+    for taken in (folder / file for file in files if (folder / file).exists()):
+        raise TorchshipError(f"{taken} exists already", "Name a new folder.")
+    if folder.exists():
+        _write(folder, files)
+    else:
+        with locked(context or Context(), folder), replacing_folder(folder) as staging:
+            _write(staging, files)
+    return sorted(folder / file for file in files)
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        with (folder / name).open("x", encoding="utf-8") as file:
+            file.write(text)

@@ -1,0 +1,170 @@
+"""torchship.toml. Each field of `Settings` is a key, and its reference page is made from this class."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from torchship.errors import TorchshipError
+from torchship.findings import Ignore
+from torchship.knowledge.build_settings import CONFIGS, TOOLCHAINS
+from torchship.knowledge.cpus import BASELINES, DEFAULT_BASELINE
+from torchship.readers.text import read_text
+
+FILE_NAME = "torchship.toml"
+VC_RUNTIME_CHOICES = ("bundled", "installer")
+
+
+def _about(kind: str, text: str, choices: Sequence[str] = ()) -> dict[str, object]:
+    return {"kind": kind, "text": text, "choices": tuple(choices)}
+
+
+@dataclass(frozen=True)
+class Settings:
+    torch: str | None = field(
+        default=None,
+        metadata=_about("spec", "The LibTorch: a version, a wheel, an official zip, a folder or a name in the store."),
+    )
+    index_url: str | None = field(
+        default=None, metadata=_about("text", "The package index to fetch torch from, in place of pip's and uv's.")
+    )
+    toolchain: str = field(default="auto", metadata=_about("text", "The compiler.", TOOLCHAINS))
+    config: str = field(default="release", metadata=_about("text", "The build type.", list(CONFIGS)))
+    cpu: str = field(
+        default=DEFAULT_BASELINE, metadata=_about("text", "The oldest CPU that customers have.", BASELINES)
+    )
+    output: Path | None = field(
+        default=None, metadata=_about("path", "The bundle: a folder, or a file that ends in `.zip`. `dist` if unset.")
+    )
+    build_dir: Path | None = field(
+        default=None, metadata=_about("path", "CMake's build folder. `build/<toolchain>-<config>` if unset.")
+    )
+    targets: tuple[str, ...] = field(
+        default=(),
+        metadata=_about(
+            "texts", "The CMake targets to build and ship. If unset, what the project installs, or else all."
+        ),
+    )
+    define: Mapping[str, str] = field(default_factory=dict, metadata=_about("table", "CMake cache variables."))
+    search: tuple[Path, ...] = field(default=(), metadata=_about("paths", "More folders to take DLLs from."))
+    include: tuple[Path, ...] = field(default=(), metadata=_about("paths", "More files and folders to ship."))
+    models: tuple[Path, ...] = field(
+        default=(), metadata=_about("paths", "TorchScript models whose operators the program has to have.")
+    )
+    vc_runtime: str = field(
+        default="bundled",
+        metadata=_about(
+            "text", "Whether the VC++ runtime goes beside the program, or your installer brings it.", VC_RUNTIME_CHOICES
+        ),
+    )
+    ignore: tuple[Ignore, ...] = field(
+        default=(),
+        metadata=_about("ignores", "Findings to accept: tables with `rule`, `reason` and, if wanted, a `file` glob."),
+    )
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, choices = getattr(self, each.name), each.metadata["choices"]
+            if choices and value not in choices:
+                raise TorchshipError(f"{key_of(each.name)} cannot be {value!r}", _suggestion(value, choices))
+        for ignore in self.ignore:
+            from torchship.rules.manual import require_rule
+
+            require_rule(ignore.rule)
+            if not ignore.reason.strip():
+                raise TorchshipError(f"ignoring {ignore.rule} takes a reason")
+
+    def override(self, **options: Any) -> "Settings":
+        """Options that were given replace the file's values; lists and tables add to them, except for targets."""
+        changes: dict[str, Any] = {}
+        for name, value in options.items():
+            current = getattr(self, name)
+            if isinstance(current, Mapping):
+                changes[name] = {**current, **dict(value or ())}
+            elif isinstance(current, tuple) and value:
+                changes[name] = tuple(value) if name == "targets" else (*current, *value)
+            elif value:
+                changes[name] = value
+        return replace(self, **changes)
+
+
+def key_of(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def settings_in(folder: Path) -> Settings:
+    """Those of the folder's torchship.toml, or the defaults."""
+    return read_settings(folder / FILE_NAME) if (folder / FILE_NAME).exists() else Settings()
+
+
+def read_settings(path: Path) -> Settings:
+    import tomllib
+
+    text = read_text(path)
+    kinds = {key_of(each.name): each for each in fields(Settings)}
+    try:
+        values: dict[str, Any] = {}
+        for key, value in tomllib.loads(text).items():
+            if key not in kinds:
+                raise TorchshipError(f"there is no setting named {key}", _suggestion(key, list(kinds)))
+            values[kinds[key].name] = _READERS[kinds[key].metadata["kind"]](key, value, path.parent)
+        return Settings(**values)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise TorchshipError(f"{path} is not valid TOML: {error}") from None
+    except TorchshipError as error:
+        raise TorchshipError(f"{path}: {error}", error.fix) from None
+
+
+def _text(key: str, value: object, base: Path) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise TorchshipError(f"{key} has to be text in quotes, not {value!r}")
+    return value
+
+
+def _path(key: str, value: object, base: Path) -> Path:
+    return base / Path(_text(key, value, base).replace("\\", "/")).expanduser()
+
+
+def _spec(key: str, value: object, base: Path) -> str:
+    path = _path(key, value, base)
+    return str(path) if path.exists() and not re.fullmatch(r"[\d.]+", str(value)) else str(value)
+
+
+def _list_of(read: Callable[[str, object, Path], object]) -> Callable[[str, object, Path], object]:
+    def read_list(key: str, value: object, base: Path) -> tuple[object, ...]:
+        return tuple(read(key, item, base) for item in (value if isinstance(value, list) else [value]))
+
+    return read_list
+
+
+def _table(key: str, value: object, base: Path) -> dict[str, str]:
+    if not isinstance(value, dict) or any(isinstance(item, dict | list) for item in value.values()):
+        raise TorchshipError(f"{key} has to be a table of plain values")
+    return {name: ("ON" if item else "OFF") if isinstance(item, bool) else str(item) for name, item in value.items()}
+
+
+def _ignore(key: str, value: object, base: Path) -> Ignore:
+    table = _table(key, value, base)
+    known = [each.name for each in fields(Ignore)]
+    for name in table.keys() - set(known):
+        raise TorchshipError(f"{key} has no key named {name}", _suggestion(name, known))
+    return Ignore(table.get("rule", ""), table.get("reason", ""), table.get("file", "*"))
+
+
+def _suggestion(wrong: str, choices: Sequence[str]) -> str:
+    from difflib import get_close_matches
+
+    near = get_close_matches(wrong.lower(), choices, n=1)
+    return f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(choices)}."
+
+
+_READERS: dict[str, Callable[[str, object, Path], object]] = {
+    "text": _text,
+    "path": _path,
+    "spec": _spec,
+    "texts": _list_of(_text),
+    "paths": _list_of(_path),
+    "table": _table,
+    "ignores": _list_of(_ignore),
+}
