@@ -1,0 +1,56 @@
+"""Small Windows binaries with chosen imports and exports, made by a real linker."""
+
+import subprocess
+from itertools import count
+
+TRIPLES = {"x64": "x86_64", "x86": "i686", "arm64": "aarch64"}
+
+
+class Forge:
+    def __init__(self, llvm, folder, scratch):
+        self.llvm, self.folder, self.scratch = llvm, folder, scratch
+        self.numbers = count()
+
+    def link(self, name, imports=None, exports=(), *, delayed=(), strings=(), machine="x64", flags=(), linked_as=None):
+        """An exe, which exits with 0, or a DLL.
+
+        `imports` maps a DLL to names and ordinals. An export is a name, an ordinal, or `name=dll.symbol`.
+        """
+        work = self.scratch / str(next(self.numbers))
+        work.mkdir()
+        under = "_" * (machine == "x86")
+        zero = "mov w0, #0" if machine == "arm64" else "xorl %eax, %eax"
+        source = [".text", ".globl @feat.00", ".set @feat.00, 1"]
+        for label in (f"{under}start", f"{under}body", "__delayLoadHelper2"):
+            source += [f".globl {label}", f"{label}:"]
+        source += [zero, "ret", '.section .rdata,"dr"', *(f'.asciz "{text}"' for text in strings)]
+        (work / "code.s").write_text("\n".join(source) + "\n")
+        self.tool(
+            "llvm-mc", f"-triple={TRIPLES[machine]}-windows-msvc", "-filetype=obj", "code.s", "-o", "code.obj", cwd=work
+        )
+
+        arguments = ["code.obj", f"/machine:{machine}", "/nodefaultlib", "/opt:noref", *flags]
+        for index, (dll, symbols) in enumerate((imports or {}).items()):
+            names = [f"ordinal{index}_{s}" if isinstance(s, int) else s for s in symbols]
+            lines = [
+                f"{n} @{s} NONAME" if isinstance(s, int) else f'"{n}"' for n, s in zip(names, symbols, strict=True)
+            ]
+            (work / f"{index}.def").write_text("\n".join([f'LIBRARY "{dll}"', "EXPORTS", *lines]))
+            self.tool("lld-link", f"/def:{index}.def", f"/machine:{machine}", f"/out:{index}.lib", cwd=work)
+            arguments += [f"{index}.lib", *(f"/include:__imp_{under}{name}" for name in names)]
+        arguments += [f"/delayload:{dll}" for dll in delayed]
+        for export in exports:
+            if isinstance(export, int):
+                arguments.append(f"/export:ordinal{export}=body,@{export},NONAME")
+            else:
+                arguments.append(f"/export:{export}" if "=" in export else f"/export:{export}=body")
+        arguments += ["/entry:start", "/subsystem:console"] if name.lower().endswith(".exe") else ["/dll", "/noentry"]
+        target = self.folder / name
+        made = work / (linked_as or target.name)
+        self.tool("lld-link", *arguments, f"/out:{made.name}", "/implib:unused.lib", cwd=work)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return made.replace(target)
+
+    def tool(self, name, *arguments, cwd):
+        result = subprocess.run([self.llvm / name, *arguments], cwd=cwd, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr

@@ -1,0 +1,68 @@
+import hashlib
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from torchship import Context
+from torchship.system.wheels import fetch_wheel
+
+REPOSITORY = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "torchship"]
+PRODUCT = "product: 19 22 43 50"
+
+
+def cli(*arguments, env=None, **options):
+    environ = {name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None}
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)], env=environ, capture_output=True, encoding="utf-8", **options
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def refusal(result):
+    """The one message of a command that could not do its job."""
+    assert result.returncode == 2, result.stdout + result.stderr
+    assert result.stderr.count("error: ") == 1, result.stderr
+    return result.stderr[result.stderr.index("error: ") :]
+
+
+def under_wine(wine, program, *arguments, env=None):
+    command = [*wine.command(), program, *map(str, arguments)]
+    environ = {**wine.environ, "WINEDEBUG": "fixme-all", **(env or {})}
+    return subprocess.run(command, env=environ, input="", capture_output=True, text=True, errors="replace", timeout=300)
+
+
+def wheel(requirement):
+    return fetch_wheel(Context(), requirement)
+
+
+def found(report, severity=None):
+    """Each finding's rule, sorted."""
+    return sorted(finding.rule for finding in report.findings if severity in (None, finding.severity))
+
+
+def the(report, rule):
+    (finding,) = (finding for finding in report.findings if finding.rule == rule)
+    return finding
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def write(path, content=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def zipped(path, members, compression=zipfile.ZIP_DEFLATED):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content.read_bytes() if isinstance(content, Path) else content)
+    return path
