@@ -1,12 +1,16 @@
 import os
+import pickle
+import shutil
 from pathlib import Path
 
 import platformdirs
 import pytest
+from filelock import FileLock
 from forge import Forge
 from hypothesis import HealthCheck, settings
 
 import torchship
+from torchship.system.atomic import short_hash
 from torchship.system.conda import conda_prefix
 from torchship.system.wine import wine_session
 
@@ -55,19 +59,20 @@ def empty_store(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def built(shared):
     """Build a template, or a project of tests/projects, once for the whole run. Returns its bundle."""
-    import shutil
 
-    from filelock import FileLock
-
-    def build(name, torch, toolchain="clang-cl", **options):
-        variant = "-".join([torch, toolchain, *map(str, options.values())])
+    def build(name, torch, toolchain="clang-cl", *, ships=True, **options):
+        variant = f"{torch}-{toolchain}-{short_hash(options)}"
         project = shared / "built prøjects" / variant / name
+        source = Path(__file__).with_name("projects") / name
         with FileLock(shared / f"{variant}-{name}.lock"):
-            source = Path(__file__).with_name("projects") / name
+            kept = project / "result.pickle"
             if not project.exists():
                 shutil.copytree(source, project) if source.is_dir() else torchship.new(project, template=name)
-            result = torchship.build(project, torch=torch, toolchain=toolchain, **options)
-        assert result.written, result.report
+            if not kept.exists():
+                settings = torchship.Settings(torch=torch, toolchain=toolchain, build_dir=project / "build", **options)
+                kept.write_bytes(pickle.dumps(torchship.build(project, settings=settings)))
+        result = pickle.loads(kept.read_bytes())
+        assert result.written == ships, result.report
         return result
 
     return build

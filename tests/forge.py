@@ -11,7 +11,19 @@ class Forge:
         self.llvm, self.folder, self.scratch = llvm, folder, scratch
         self.numbers = count()
 
-    def link(self, name, imports=None, exports=(), *, delayed=(), strings=(), machine="x64", flags=(), linked_as=None):
+    def link(
+        self,
+        name,
+        imports=None,
+        exports=(),
+        *,
+        delayed=(),
+        strings=(),
+        machine="x64",
+        flags=(),
+        linked_as=None,
+        load_flags=0,
+    ):
         """An exe, which exits with 0, or a DLL.
 
         `imports` maps a DLL to names and ordinals. An export is a name, an ordinal, or `name=dll.symbol`.
@@ -24,6 +36,9 @@ class Forge:
         for label in (f"{under}start", f"{under}body", "__delayLoadHelper2"):
             source += [f".globl {label}", f"{label}:"]
         source += [zero, "ret", '.section .rdata,"dr"', *(f'.asciz "{text}"' for text in strings)]
+        if load_flags:  # the linker fills in a load configuration that the C runtime brings
+            source += [".p2align 3", ".globl _load_config_used", "_load_config_used:", ".long 320", ".zero 316"]
+            flags = [*flags, f"/dependentloadflag:{load_flags}"]
         (work / "code.s").write_text("\n".join(source) + "\n")
         self.tool(
             "llvm-mc", f"-triple={TRIPLES[machine]}-windows-msvc", "-filetype=obj", "code.s", "-o", "code.obj", cwd=work
@@ -31,10 +46,10 @@ class Forge:
 
         arguments = ["code.obj", f"/machine:{machine}", "/nodefaultlib", "/opt:noref", *flags]
         for index, (dll, symbols) in enumerate((imports or {}).items()):
-            names = [f"ordinal{index}_{s}" if isinstance(s, int) else s for s in symbols]
-            lines = [
-                f"{n} @{s} NONAME" if isinstance(s, int) else f'"{n}"' for n, s in zip(names, symbols, strict=True)
-            ]
+            # Aliases, so that two DLLs can be asked for one name.
+            names = [f"alias{index}_{number}" for number in range(len(symbols))]
+            forms = [f"@{symbol} NONAME" if isinstance(symbol, int) else f'EXPORTAS "{symbol}"' for symbol in symbols]
+            lines = map(" ".join, zip(names, forms, strict=True))
             (work / f"{index}.def").write_text("\n".join([f'LIBRARY "{dll}"', "EXPORTS", *lines]))
             self.tool("lld-link", f"/def:{index}.def", f"/machine:{machine}", f"/out:{index}.lib", cwd=work)
             arguments += [f"{index}.lib", *(f"/include:__imp_{under}{name}" for name in names)]

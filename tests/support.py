@@ -7,6 +7,7 @@ from pathlib import Path
 
 from torchship import Context
 from torchship.system.wheels import fetch_wheel
+from torchship.workflows.bundling.suppliers import unpacked_libraries
 
 REPOSITORY = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "torchship"]
@@ -37,6 +38,29 @@ def under_wine(wine, program, *arguments, env=None):
 
 def wheel(requirement):
     return fetch_wheel(Context(), requirement)
+
+
+def libraries(requirement):
+    """A folder with a wheel's DLLs side by side."""
+    return unpacked_libraries(Context(), requirement)
+
+
+def assemble(folder, *sources, without=()):
+    """A folder of these files and of the binaries in these folders, as a user would copy them. Later ones win."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in sources:
+        for path in (
+            [p for p in source.iterdir() if p.suffix in (".dll", ".exe", ".pyd")] if source.is_dir() else [source]
+        ):
+            if path.name not in without:
+                (folder / path.name).unlink(missing_ok=True)
+                (folder / path.name).symlink_to(path)
+    return folder
+
+
+def torchscript(path, *lines, version=3):
+    """An archive laid out as torch.jit.save lays it out."""
+    return zipped(path, {"m/code/__torch__.py": "\n".join(lines), "m/version": f"{version}\n", "m/data.pkl": ""})
 
 
 def found(report, severity=None):

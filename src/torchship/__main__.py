@@ -1,3 +1,3 @@
-from torchship.cli.main import main
+from torchship.cli.main import run
 
-raise SystemExit(main())
+raise SystemExit(run())

@@ -1,6 +1,7 @@
 """The entry point, and the one boundary where errors become messages."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -16,6 +17,7 @@ COMMANDS = {
     "build": "get LibTorch, compile a CMake project, bundle it and check the result",
     "bundle": "collect binaries and all that they load in a folder or zip",
     "check": "say whether files will load and work on a clean Windows",
+    "explain": "show a rule's manual page",
     "libtorch": "manage the LibTorch builds on this machine",
 }
 
@@ -36,6 +38,14 @@ def make_parser(wanted: Sequence[str]) -> argparse.ArgumentParser:
             module.add_arguments(command)
             command.set_defaults(execute=module.execute)
     return parser
+
+
+def run() -> int:
+    """The console script. A job makes few cycles and is soon over, so collecting them only costs start-up time."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -72,3 +72,16 @@ def provides_dlls(distribution: str) -> bool:
 @cache
 def _matcher() -> re.Pattern[str]:
     return re.compile("|".join(rf"(?P<f{index}>(?:{f.pattern})\.dll)" for index, f in enumerate(_FAMILIES)))
+
+
+def is_back_end(name: str) -> bool:
+    """It registers a device with LibTorch when it loads, and no program calls it."""
+    return bool(re.fullmatch(r"torch_(cuda(_cu|_cpp)?|xpu|hip)\.dll", name))
+
+
+def is_intel_or_llvm_openmp(name: str) -> bool:
+    return bool(re.fullmatch(r"(libiomp5md|libomp(140d?\.\w+)?)\.dll", name.lower()))
+
+
+def is_openmp(name: str) -> bool:
+    return "omp" in name and (is_intel_or_llvm_openmp(name) or bool(re.fullmatch(r"(vcomp\d+d?|libgomp-1)\.dll", name)))

@@ -12,6 +12,8 @@ from torchship.knowledge.cpus import DEFAULT_BASELINE
 from torchship.knowledge.families import DEBUG_PYTHON, PYTHON, family_of, is_used_on_request
 from torchship.models.site import Site, interpreters, site_above, sites_within
 from torchship.models.tree import Disk, File, Folder
+from torchship.readers import manifest
+from torchship.readers.manifest import Manifest, read_manifest
 
 MAX_DEPTH = 200
 _ARCHIVES = (".zip", ".whl")
@@ -37,8 +39,9 @@ class Input:
         """What it offers to the other inputs' programs."""
         if self.sites and not self.is_file:
             found = [site.torch for site in self.sites]
-            found += [root.find(path) for site in self.sites for root in site.data_roots for path in ("library/bin",)]
-            found += [root for site in self.sites for root in site.data_roots]
+            found += [
+                each for site in self.sites for root in site.data_roots for each in (root.find("library/bin"), root)
+            ]
             return [folder for folder in (*found, *{file.folder: 0 for file in self.binaries}) if folder]
         return [self.sdk or self.root]
 
@@ -61,6 +64,13 @@ class Deployment:
     @cached_property
     def sites(self) -> list[Site]:
         return list({site.folder: site for item in self.inputs for site in item.sites}.values())
+
+    @cached_property
+    def manifests(self) -> dict[Folder, Manifest]:
+        """Those of the bundles among the inputs."""
+        folders = {file.folder: None for item in self.inputs if not item.is_file for file in item.binaries}
+        files = filter(None, (folder.file(manifest.FILE_NAME) for folder in folders))
+        return {file.folder: read_manifest(file.text(), file.label) for file in files}
 
     def site_of(self, file: File) -> Site | None:
         return next((self._homes[folder] for folder in file.folder.lineage() if folder in self._homes), None)

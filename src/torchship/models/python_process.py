@@ -32,6 +32,7 @@ class Interpreter:
         process = Process(Kind.PYTHON, self._machine, binder, self_contained=self.sites[0].is_frozen)
         files = [file for file in self.libraries if not file.damage and not self._is_for_another_python(file)]
         preloaded = [file for file in files if file.folder is self._torch_lib and self._torch_loads_everything]
+        preloaded.sort(key=lambda file: -file.size)  # so that chains start at torch_cpu.dll, not the innocent shm.dll
         extensions = [file for file in files if file.key.endswith(".pyd")]
         # torch.ops.load_library and ctypes load the rest, if anything does.
         others = [file for file in files if not is_used_on_request(file.key) and fits(file, self._machine)]
@@ -52,7 +53,7 @@ class Interpreter:
             after_torch = (site, package) in self._torch_packages
             added = [*self._vendored(site, package)]
             for each in self.sites:
-                if after_torch or (each.prefix and each.prefix.find("conda-meta")):
+                if after_torch or not package or (each.prefix and each.prefix.find("conda-meta")):
                     added += filter(None, (root.find(p) for root in each.data_roots for p in ("library/bin", "bin")))
             self._searches[site, package] = Search(
                 application=self._application,

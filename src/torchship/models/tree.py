@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from torchship.errors import FormatError
 from torchship.knowledge.families import Family, family_of
 from torchship.readers import pe_strings
+from torchship.readers.operators import Operators, read_operators
 from torchship.readers.pe import Image, read_image
 from torchship.readers.source import Source, mapped
 from torchship.readers.text import decode
@@ -93,9 +94,17 @@ class File:
             return pe_strings.dll_names(source)
 
     @cached_property
+    def operators(self) -> Operators:
+        try:
+            with self.source() as source:
+                return read_operators(source, self.image)
+        except FormatError as error:
+            raise FormatError(f"{self.label} is damaged: {error}") from None
+
+    @cached_property
     def identity(self) -> tuple[object, ...]:
         """Equal for copies of one build."""
-        return self.size, self.image.timestamp, self.image.sections, tuple(self.image.exports.ordinals()[-1:])
+        return self.size, self.image.timestamp, self.image.sections, self.image.exports
 
     _parsed: Image | str | None = None
 

@@ -19,6 +19,12 @@ def least_runtime(file: File) -> Version:
     return generation((major, minor))
 
 
+def advised_runtime(file: File) -> Version:
+    """What to install for it. Before 14.40, Microsoft promises only a runtime as new as the very toolset."""
+    least = least_runtime(file) or (14, 0)
+    return max(least, file.image.linker) if (14, 0) < file.image.linker < CONSTEXPR_MUTEX else least
+
+
 def generation(version: Version) -> Version:
     return (version[0], version[1] // 10 * 10) if version else ()
 

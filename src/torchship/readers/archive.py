@@ -58,7 +58,7 @@ class Member:
     def packed_chunks(self) -> Iterator[bytes]:
         """The member's bytes as the archive holds them."""
         with self.archive.open("rb") as file:
-            file.seek(max(self.info.header_offset, 0))
+            file.seek(self.info.header_offset)
             signature, name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
             if signature != b"PK\x03\x04":
                 raise self._damaged("its header is missing")
@@ -149,10 +149,13 @@ def read_archive(path: Path) -> list[Member]:
     if len(entries) > MAX_MEMBERS or sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
         raise TorchshipError(f"{path} unpacks to over {MAX_MEMBERS:,} files or {MAX_UNPACKED_BYTES >> 30} GB")
     members = []
+    size = path.stat().st_size
     for entry in entries:
         name = entry.filename.replace("\\", "/")  # Windows PowerShell 5 writes backslashes
         if _ESCAPES.search(name):
             raise TorchshipError(f"{path} is refused: its member {entry.filename} would land outside the target")
+        if not 0 <= entry.header_offset < size:
+            raise TorchshipError(f"{path} is damaged: {name} lies outside it", "Download or copy it again.")
         if name and not name.endswith("/"):
             members.append(Member(path, name.removeprefix("./"), entry))
     return members

@@ -32,11 +32,13 @@ class Image:
     is_managed: bool
     """It holds .NET code alone, so that its machine type says nothing."""
     is_signed: bool
+    is_incremental: bool
 
 
 def read_image(source: Source) -> Image:
     layout = Layout(source)
-    layout.prefetch(*(kind for kind in Directory if kind is not Directory.CERTIFICATES))
+    is_incremental = _is_incremental(layout, source)
+    layout.prefetch(*(kind for kind in Directory if kind not in (Directory.CERTIFICATES, Directory.EXCEPTIONS)))
     clr, _ = layout.directory(Directory.CLR)
     return Image(
         machine=layout.machine,
@@ -51,7 +53,17 @@ def read_image(source: Source) -> Image:
         dependent_load_flags=_dependent_load_flags(layout),
         is_managed=bool(clr and layout.unpack("<16xI", clr)[0] & 1),
         is_signed=all(layout.directory(Directory.CERTIFICATES)),
+        is_incremental=is_incremental,
     )
+
+
+def _is_incremental(layout: Layout, source: Source) -> bool:
+    """The code of an incremental link starts with padding and a table of jumps."""
+    code = next((section for section in layout.sections if section.is_code and section.size >= 20), None)
+    if not code:
+        return False
+    data, start = source.span(code.offset, 20)
+    return data[start : start + 5] == b"\xcc" * 5 and data[start + 5 : start + 20 : 5] == b"\xe9" * 3
 
 
 def _resource(layout: Layout, kind: int) -> bytes:

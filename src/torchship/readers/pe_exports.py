@@ -13,7 +13,7 @@ from torchship.readers.pe_layout import MAX_NAME_BYTES, Directory, Layout
 MAX_EXPORTS = 1 << 20
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Exports:
     name: str = ""
     """The name that the DLL was linked under. It survives renaming the file."""
@@ -25,6 +25,9 @@ class Exports:
     _strings: bytes = b""
     _strings_address: int = 0
 
+    def __hash__(self) -> int:
+        return len(self._strings)
+
     def __contains__(self, symbol: Symbol) -> bool:
         return bool(self.address(symbol))
 
@@ -34,7 +37,7 @@ class Exports:
             slot = symbol - self._first_ordinal
         else:
             names = self._name_addresses
-            if hint >= len(names) or self._string(names[hint]) != symbol:
+            if hint >= len(names) or not self._strings.startswith(symbol + b"\0", names[hint] - self._strings_address):
                 hint = bisect_left(names, symbol, key=self._string)
                 if hint == len(names) or self._string(names[hint]) != symbol:
                     return 0

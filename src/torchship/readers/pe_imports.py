@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from torchship.errors import FormatError
 from torchship.readers.pe_layout import Directory, Layout
+from torchship.readers.source import Buffer
 
 MAX_DLLS = 4_096
 MAX_SYMBOLS = 500_000
@@ -20,21 +21,36 @@ class Import:
     dll: str
     symbols: dict[Symbol, int]
     """Each with its hint: where the linker saw it in the DLL's table of names."""
-    delayed: bool = False
+    delayed: bool
+    address_table: int
+    """Where the loader writes the symbols' addresses."""
 
 
 def read_imports(layout: Layout) -> tuple[Import, ...]:
     imports: list[Import] = []
-    symbol_count = symbol_bytes = 0
-    for name, table, base, delayed in _descriptors(layout):
+    entries_left, bytes_left = MAX_SYMBOLS, MAX_SYMBOL_BYTES
+    by_ordinal = 1 << (63 if layout.is_64_bit else 31)
+    # The names lie together, and locating each anew would double the time.
+    data: Buffer = b""
+    shift = first = end = 0
+    for name, table, address_table, base, delayed in _descriptors(layout):
         symbols: dict[Symbol, int] = {}
-        for symbol, hint in _symbols(layout, table, base):
-            symbols[symbol] = hint
-            symbol_count += 1
-            symbol_bytes += 0 if isinstance(symbol, int) else len(symbol)
-            if symbol_count > MAX_SYMBOLS or symbol_bytes > MAX_SYMBOL_BYTES:
-                raise FormatError(f"it imports over {MAX_SYMBOLS:,} symbols or {MAX_SYMBOL_BYTES >> 20} MB of names")
-        imports.append(Import(dll_name(layout.string(name)), symbols, delayed))
+        entries = _entries(layout, table, entries_left)
+        entries_left -= len(entries)
+        for entry in entries:
+            if entry & by_ordinal:
+                symbols[entry & 0xFFFF] = 0
+                continue
+            start = entry - base + shift
+            if not first <= start < end:
+                data, start, end = layout.locate(entry - base)
+                shift, first = start - entry + base, start
+            stop = data.find(b"\0", start + 2, end)
+            bytes_left -= stop - start
+            if stop < 0 or bytes_left < 0:
+                raise FormatError("the names that it imports have no end")
+            symbols[data[start + 2 : stop]] = data[start] | data[start + 1] << 8
+        imports.append(Import(dll_name(layout.string(name)), symbols, delayed, address_table))
         if len(imports) > MAX_DLLS:
             raise FormatError(f"it imports over {MAX_DLLS:,} DLLs")
     return tuple(imports)
@@ -46,34 +62,33 @@ def dll_name(raw: bytes) -> str:
     return name if "." in name else f"{name}.dll"
 
 
-def _descriptors(layout: Layout) -> Iterator[tuple[int, int, int, bool]]:
+def _descriptors(layout: Layout) -> Iterator[tuple[int, int, int, int, bool]]:
     address, _ = layout.directory(Directory.IMPORTS)
     while address:
         lookup_table, name, address_table = layout.unpack("<I8xII", address)
         if not name or not address_table:
             break
-        yield name, lookup_table or address_table, 0, False
+        yield name, lookup_table or address_table, address_table, 0, False
         address += 20
     address, _ = layout.directory(Directory.DELAY_IMPORTS)
     while address:
-        attributes, name, lookup_table = layout.unpack("<II8xI", address)
+        attributes, name, address_table, lookup_table = layout.unpack("<II4xII", address)
         if not name:
             break
         base = 0 if attributes & 1 or layout.is_64_bit else layout.image_base  # Visual C++ 6 wrote pointers
-        yield name - base, lookup_table - base, base, True
+        yield name - base, lookup_table - base, address_table - base, base, True
         address += 32
 
 
-def _symbols(layout: Layout, table: int, base: int) -> Iterator[tuple[Symbol, int]]:
+def _entries(layout: Layout, table: int, most: int) -> list[int]:
     entry = struct.Struct("<Q" if layout.is_64_bit else "<I")
-    by_ordinal = 1 << (8 * entry.size - 1)
     data, start, end = layout.locate(table)
+    entries: list[int] = []
     for offset in range(start, end - entry.size + 1, entry.size):
         (value,) = entry.unpack_from(data, offset)
         if not value:
-            return
-        if value & by_ordinal:
-            yield value & 0xFFFF, 0
-        else:
-            yield layout.string(value - base + 2), int.from_bytes(layout.read(value - base, 2), "little")
+            return entries
+        if len(entries) == most:
+            raise FormatError(f"it imports over {MAX_SYMBOLS:,} symbols")
+        entries.append(value)
     raise FormatError("an import table has no end")

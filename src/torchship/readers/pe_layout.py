@@ -18,6 +18,7 @@ class Directory(IntEnum):
     EXPORTS = 0
     IMPORTS = 1
     RESOURCES = 2
+    EXCEPTIONS = 3
     CERTIFICATES = 4
     LOAD_CONFIG = 10
     DELAY_IMPORTS = 13

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from itertools import islice
 
+from torchship.readers.pe_exports import Exports
 from torchship.readers.pe_imports import Symbol
 
 _LONGEST_SHOWN = 200
@@ -38,4 +39,13 @@ def nearest(symbol: bytes, namesakes: Iterable[bytes]) -> bytes | None:
         islice(namesakes, 200),
         key=lambda other: SequenceMatcher(None, symbol[:400], other[:400], autojunk=False).ratio(),
         default=None,
+    )
+
+
+def anchor_of(exports: Exports) -> str | None:
+    """An export to name in /INCLUDE, so that the linker keeps the library."""
+    names = list(islice(exports.names(), 20_000))
+    return next(
+        (name.decode() for name in sorted(names, key=lambda name: (b"@@YA" not in name, len(name))) if name.isascii()),
+        None,
     )

@@ -14,8 +14,8 @@ from torchship.models.libtorch import LibTorch
 from torchship.models.vc_runtime import Version
 from torchship.readers import manifest
 from torchship.readers.manifest import Manifest, ManifestFile
+from torchship.readers.torchscript import read_model
 from torchship.rules import binary
-from torchship.rules.binary.facts import Facts
 from torchship.system import digests
 from torchship.system.atomic import locked
 from torchship.system.context import Context
@@ -73,6 +73,7 @@ def make_bundle(
     toolset: Version = (),
     dry_run: bool = False,
 ) -> Bundle:
+    models = [read_model(path) for path in settings.models]
     folders = [*(path.parent for path in binaries if path.exists()), *(path.resolve() for path in settings.search)]
     planner = Planner(Suppliers(context, libtorch, folders), settings, toolset)
     for path in binaries:
@@ -80,7 +81,7 @@ def make_bundle(
     for path in settings.include:
         planner.add_extra(absolute(path))
     loaded = planner.complete()
-    report = Report.of(binary.judge(Facts(loaded.deployment, loaded.processes, loaded.unused)), settings.ignore)
+    report = Report.of(binary.judge(loaded, models), settings.ignore)
     if not report.ok:
         return Bundle(report, output)
     items = sorted(planner.items.values(), key=lambda item: item.name.lower())

@@ -1,14 +1,36 @@
 """The rules that binaries can show."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from torchship.findings import Finding, Unchecked
-from torchship.rules.binary import corrupt_binary, missing_dll, missing_symbol, wrong_architecture
+from torchship.models.processes import Loaded
+from torchship.readers.torchscript import Model
+from torchship.rules.binary import (
+    corrupt_binary,
+    debug_release_mix,
+    manifest,
+    missing_dll,
+    missing_runtime_dll,
+    missing_symbol,
+    not_redistributable,
+    openmp,
+    operators,
+    python,
+    shadowed_dll,
+    vc_runtime,
+    weight,
+    wrong_architecture,
+)
 from torchship.rules.binary.facts import Facts
 
-_RULES = (corrupt_binary, wrong_architecture, missing_dll, missing_symbol)
+# Causes before their consequences: the report keeps this order within a severity.
+_RULES = (
+    corrupt_binary, wrong_architecture, debug_release_mix, not_redistributable, missing_dll, python, missing_symbol,
+    shadowed_dll, vc_runtime, missing_runtime_dll, openmp, operators, weight,
+)  # fmt: skip
 
 
-def judge(facts: Facts) -> Iterator[Finding | Unchecked]:
-    for rule in _RULES:
-        yield from rule.judge(facts)
+def judge(loaded: Loaded, models: Sequence[Model] = ()) -> list[Finding | Unchecked]:
+    facts = Facts(loaded.deployment, loaded.processes, loaded.unused, models)
+    results = [result for rule in _RULES for result in rule.judge(facts)]
+    return [*results, *manifest.judge(facts, [result for result in results if isinstance(result, Finding)])]

@@ -1,7 +1,7 @@
 """What the binary rules judge, and the questions that several of them ask."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from torchship.models.loader import Kind, Link, Module, Process
 from torchship.models.tree import File
 from torchship.models.wants import How
 from torchship.readers.metadata import Metadata
+from torchship.readers.torchscript import Model
 
 Results = Iterator[Finding | Unchecked]
 
@@ -22,6 +23,7 @@ class Facts:
     deployment: Deployment
     processes: list[Process]
     unused: list[File]
+    models: Sequence[Model]
 
     @cached_property
     def links(self) -> list[tuple[Process, Link]]:

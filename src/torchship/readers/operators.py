@@ -1,0 +1,98 @@
+"""The operators that a binary registers, read from its strings and from the code that hands them to torch."""
+
+import re
+from dataclasses import dataclass
+
+from torchship.readers.pe import Image
+from torchship.readers.pe_code import Code
+from torchship.readers.pe_layout import Layout
+from torchship.readers.pe_strings import strings_with
+from torchship.readers.source import Source
+
+UNKNOWN_NAMESPACE = "?"
+
+_OPENS_LIBRARY = (b"??0Library@torch@@", b"aoti_torch_library_init_")
+_REGISTERS = (*_OPENS_LIBRARY, b"?checkSchemaAndRegisterOp_@RegisterOperators@", b"?registerOperator@jit@torch@@")
+_PARSES_NAME = b"?parseSchemaOrName@jit@torch@@"
+_SCHEMA = re.compile(rb"\s*(?:(\w+)::)?(\w+)(?:\.\w+)?\([^\n]*\) ?-> ?")
+_NAME = re.compile(rb"(?:([A-Za-z_]\w*)::)?([A-Za-z_]\w+)(?:\.\w+)?")
+_NOT_NAMES = re.compile(rb"^makeFrom|\.")  # the __func__ of an assertion in torch's headers, and Python modules
+_UPGRADER = re.compile(rb"\s*def \w+_\d+_(\d+)\(")
+_NEWEST_FORMAT_WITHOUT_UPGRADERS = 6
+
+
+@dataclass(frozen=True)
+class Operators:
+    names: frozenset[str]
+    """As `namespace::name`, with `UNKNOWN_NAMESPACE` where the compiler has folded that into the code."""
+    builtins: frozenset[str] = frozenset()
+    """More names that TorchScript knows, which need no schema."""
+    registering_code: bytes = b""
+    newest_model_format: int | None = None
+    """Of LibTorch itself."""
+
+    def provides(self, operator: str) -> bool:
+        namespace, _, name = operator.partition("::")
+        if operator in self.names or operator in self.builtins:
+            return True
+        if f"{UNKNOWN_NAMESPACE}::{name}" in self.names:
+            return True
+        # clang turns a short string into operands of the instructions that copy it.
+        is_mine = namespace in self.namespaces or namespace[:4].encode() in self.registering_code
+        return is_mine and name[:4].encode() in self.registering_code
+
+    @property
+    def namespaces(self) -> set[str]:
+        return {name.partition("::")[0] for name in self.names}
+
+
+def registers_operators(image: Image) -> bool:
+    imports = (wanted for wanted in image.imports if wanted.dll.lower().startswith("torch"))
+    return any(isinstance(symbol, bytes) and symbol.startswith(_REGISTERS) for w in imports for symbol in w.symbols)
+
+
+def read_operators(source: Source, image: Image) -> Operators:
+    if next(image.exports.names(_OPENS_LIBRARY[0]), None):
+        return _of_libtorch(source)
+    if not registers_operators(image):
+        return Operators(frozenset())
+    pairs = {(match[1], match[2]) for match in map(_SCHEMA.match, strings_with(source, b"->")) if match}
+    code = Code(Layout(source))
+    passed, opening = _names_passed(code, _OPENS_LIBRARY)
+    # m.def("name", function) has no schema to find.
+    inferred, defining = _names_passed(code, (_PARSES_NAME,))
+    # What is passed with a namespace is an operator's name, or a dispatch key, which starts with a capital.
+    bare = {name for namespace, name in passed if not namespace and name[:1].islower() and name != b"aten"}
+    qualifiers = {namespace for namespace, _ in pairs if namespace}
+    namespaces = (bare & qualifiers) or (bare - {name for _, name in pairs}) or qualifiers
+    if len(namespaces) > 1:
+        namespaces -= {name for _, name in inferred}
+    default = namespaces.pop() if len(namespaces) == 1 else UNKNOWN_NAMESPACE.encode()
+    pairs |= inferred - {(None, default)}
+    return Operators(_joined({(ns or default, name) for ns, name in pairs}), registering_code=opening + defining)
+
+
+def _of_libtorch(source: Source) -> Operators:
+    strings = strings_with(source, b") -> ", b"aten::", b"prim::")
+    schemas = {(match[1] or b"aten", match[2]) for match in map(_SCHEMA.match, strings) if match}
+    interned = {(match[1], match[2]) for match in map(_NAME.fullmatch, strings) if match and match[1]}
+    # An upgrader named f_0_9 serves models up to format 9, so the torch that has it writes 10.
+    formats = [int(match[1]) + 1 for match in map(_UPGRADER.match, strings) if match]
+    return Operators(_joined(schemas), _joined(interned), b"", max(formats, default=_NEWEST_FORMAT_WITHOUT_UPGRADERS))
+
+
+def _names_passed(code: Code, imports: tuple[bytes, ...]) -> tuple[set[tuple[bytes | None, bytes]], bytes]:
+    """The names that the nearest callers of these imports refer to, and the code of all that were searched."""
+    names: set[tuple[bytes | None, bytes]] = set()
+    bodies: list[bytes] = []
+    for functions in code.callers(lambda symbol: symbol.startswith(imports)):
+        matches = (_NAME.fullmatch(text) for function in functions for text in code.strings(function))
+        names |= {(match[1], match[2]) for match in matches if match and not _NOT_NAMES.search(match[0])}
+        bodies += map(code.body, functions)
+        if names:
+            break
+    return names, b"".join(bodies)
+
+
+def _joined(pairs: set[tuple[bytes, bytes]]) -> frozenset[str]:
+    return frozenset(f"{namespace.decode()}::{name.decode()}" for namespace, name in pairs)

@@ -1,0 +1,41 @@
+"""What a TorchScript archive needs. Its code is read as text, and nothing is unpickled."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.errors import TorchshipError
+
+MAX_CODE_BYTES = 256 << 20
+# String literals are matched first, so that their text is never taken for a call.
+_CALLS = re.compile(rb'"(?:[^"\\\n]|\\.)*+"?|(?<![\w.])(?:torch|ops\.(\w++))\.(\w++)\(')
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    format: int
+    operators: frozenset[str]
+
+
+def read_model(path: Path) -> Model:
+    from torchship.readers.archive import read_archive
+
+    if not path.is_file():
+        raise TorchshipError(f"the model {path} does not exist")
+    members = {member.name.partition("/")[2]: member for member in read_archive(path)}
+    code = [member for name, member in members.items() if name.startswith("code/") and name.endswith(".py")]
+    if not code:
+        raise TorchshipError(
+            f"{path} is not a TorchScript model: it holds no code",
+            "Save it with torch.jit.save(). Files of torch.save() and torch.export name no operators that we can read.",
+        )
+    if sum(member.size for member in code) > MAX_CODE_BYTES:
+        raise TorchshipError(f"{path} holds over {MAX_CODE_BYTES >> 20} MB of code")
+    version = members.get(".data/version") or members.get("version")
+    digits = version.read().strip() if version and version.size < 10 else b""
+    if not digits.isdigit():
+        raise TorchshipError(f"{path} is damaged: it has no format version")
+    calls = {match.groups() for member in code for match in _CALLS.finditer(member.read())}
+    operators = (f"{(namespace or b'aten').decode()}::{name.decode()}" for namespace, name in calls if name)
+    return Model(path.name, int(digits), frozenset(operators))

@@ -1,0 +1,26 @@
+"""A bundle's manifest knows of DLLs that nothing else would miss."""
+
+from collections.abc import Sequence
+
+from torchship.findings import Finding, Severity
+from torchship.models.tree import BINARY_SUFFIXES
+from torchship.rules.binary.facts import Facts, Results
+
+
+def judge(facts: Facts, earlier: Sequence[Finding]) -> Results:
+    explained = {link.want.key for _, link in facts.links if link.is_absent}
+    if any(finding.severity is Severity.ERROR for finding in earlier):
+        return
+    for folder, manifest in facts.deployment.manifests.items():
+        for entry in manifest.files:
+            parents, _, name = entry.path.lower().rpartition("/")
+            home = folder.find(parents) if parents else folder
+            if name.endswith(BINARY_SUFFIXES) and name not in explained and not (home and home.file(name)):
+                yield Finding(
+                    "missing-dll",
+                    Severity.ERROR,
+                    folder.label + entry.path,
+                    f"{entry.path} was bundled, and is gone.",
+                    (f"it was {entry.reason}",),
+                    "Put it back, or bundle again.",
+                )

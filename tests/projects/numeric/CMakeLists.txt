@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.24)
+project(numeric CXX)
+find_package(Torch REQUIRED)
+add_executable(numeric main.cpp)
+target_link_libraries(numeric ${TORCH_LIBRARIES})
+if(DEBUG_RUNTIME)
+  set_property(TARGET numeric PROPERTY MSVC_RUNTIME_LIBRARY MultiThreadedDebugDLL)
+endif()
