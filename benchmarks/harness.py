@@ -68,4 +68,6 @@ def _once(job: Job) -> tuple[float, float]:
         raise SystemExit(
             f"{job.label} exited with {status}: {' '.join(map(str, job.command))}\n{result.stderr[-2000:]}"
         )
+    if result.stderr.startswith("seconds "):  # it has timed itself
+        seconds = result.stderr.split()[1]
     return float(seconds), float(megabytes)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torchship
 
-PARTS = ("checking",)
+PARTS = ("checking", "bundling")
 
 
 def main() -> None:

@@ -93,10 +93,11 @@ def test_a_debug_program_on_a_release_libtorch(built, wine, healthy, tmp_path):
     refused = built("numeric", "2.9.1", ships=False, define={"DEBUG_RUNTIME": "ON"})
     assemble(tmp_path, healthy, refused.output.with_name("build") / "numeric.exe")
     assert found(check([tmp_path]), "error") == ["debug-release-mix", "not-redistributable"]
-    # The debug C runtime comes only with Visual Studio. The release one stands in, so that the C++ library is tried.
-    assemble(tmp_path, *visual_studios("*140*d.dll"))
-    (tmp_path / "ucrtbased.dll").symlink_to(wine.prefix / "drive_c/windows/system32/ucrtbase.dll")
-    assert computes(wine, tmp_path) != RIGHT
+    assemble(tmp_path, *visual_studios("*140*d.dll"), *visual_studios("ucrt/ucrtbased.dll"))
+    assert "debug-release-mix" in found(check([tmp_path]), "error")
+    result = under_wine(wine, tmp_path / "numeric.exe")
+    assert "LdrInitializeThunk" not in result.stderr  # it loads
+    assert (result.returncode != 0, "Unhandled" in result.stderr) == (True, True)
 
 
 @pytest.mark.msvc

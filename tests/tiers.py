@@ -7,6 +7,7 @@ import os
 import shutil
 from contextlib import closing
 from functools import cache
+from importlib.util import find_spec
 
 import pytest
 
@@ -37,6 +38,8 @@ TIERS = {
     "network": ("a package index and conda-forge", has_network),
     "wine": ("Wine", lambda: lacks("network") is None and shutil.which("wine")),
     "msvc": ("clang-cl and TORCHSHIP_MSVC", lambda: lacks("network") is None and has_msvc()),
+    "qemu": ("QEMU's user mode", lambda: shutil.which("qemu-x86_64")),
+    "browser": ("Chromium and Playwright", lambda: shutil.which("chromium") and find_spec("playwright")),
     "long": ("TORCHSHIP_TEST_ALL=1, for it fetches gigabytes", lambda: EVERYTHING),
 }
 FIXTURE_TIERS = {"llvm": "network", "wine": "wine"}

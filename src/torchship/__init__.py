@@ -9,13 +9,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from torchship.errors import TorchshipError
     from torchship.findings import Finding, Ignore, Report, Severity, Unchecked
+    from torchship.system.clean_room import Streams
     from torchship.system.context import Context, Progress
     from torchship.system.store import Entry
     from torchship.workflows.build import build
     from torchship.workflows.bundle import Bundle, bundle
     from torchship.workflows.check import check
+    from torchship.workflows.inspect import Inspection, inspect
     from torchship.workflows.libtorch import get_libtorch, list_libtorch, remove_libtorch
     from torchship.workflows.new import new
+    from torchship.workflows.run import Run, run
     from torchship.workflows.settings import Settings, read_settings
 
 _HOMES = {
@@ -27,14 +30,39 @@ _HOMES = {
     "workflows.bundle": ("Bundle", "bundle"),
     "workflows.check": ("check",),
     "workflows.libtorch": ("get_libtorch", "list_libtorch", "remove_libtorch"),
+    "workflows.inspect": ("Inspection", "inspect"),
+    "workflows.run": ("Run", "run"),
+    "system.clean_room": ("Streams",),
     "workflows.new": ("new",),
     "workflows.settings": ("Settings", "read_settings"),
 }
 
 __all__ = [
-    "Bundle", "Context", "Entry", "Finding", "Ignore", "Progress", "Report", "Settings", "Severity",
-    "TorchshipError", "Unchecked", "__version__", "build", "bundle", "check", "get_libtorch", "list_libtorch",
-    "new", "read_settings", "remove_libtorch",
+    "Bundle",
+    "Context",
+    "Entry",
+    "Finding",
+    "Ignore",
+    "Inspection",
+    "Progress",
+    "Report",
+    "Run",
+    "Settings",
+    "Severity",
+    "Streams",
+    "TorchshipError",
+    "Unchecked",
+    "__version__",
+    "build",
+    "bundle",
+    "check",
+    "get_libtorch",
+    "inspect",
+    "list_libtorch",
+    "new",
+    "read_settings",
+    "remove_libtorch",
+    "run",
 ]  # fmt: skip
 
 

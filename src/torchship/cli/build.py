@@ -1,4 +1,5 @@
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from torchship.cli.bundle import BUNDLE_SETTINGS, print_bundle
@@ -11,11 +12,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("project", nargs="?", type=Path, default=Path(), metavar="DIR", help="The CMake project.")
     add_settings(parser, "config", "toolchain", "targets", "define", "build_dir", *BUNDLE_SETTINGS)
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="How many files to compile at once.")
+    parser.add_argument("--run", action="store_true", help="End by running the program, with the arguments after --.")
     add_format(parser)
     add_verbosity(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
     settings = settings_from(options, options.project)
-    result = build(options.project, jobs=options.jobs, settings=settings, context=context_from(options))
-    return print_bundle(options, result)
+    context = context_from(options)
+    result = build(options.project, jobs=options.jobs, settings=settings, context=context)
+    if not (options.run and result.written):
+        return print_bundle(options, result)
+    from torchship.cli.run import streams_from
+    from torchship.workflows.run import run_bundle
+
+    runs = run_bundle(result, options.passed_on, streams_from(options), context)
+    print_bundle(options, replace(result, report=sum((run.report for run in runs), result.report)))
+    return 0 if all(run.ok for run in runs) else 1

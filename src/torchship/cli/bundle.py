@@ -36,7 +36,10 @@ def print_bundle(options: argparse.Namespace, result: Bundle) -> int:
     return print_report(
         options,
         result.report,
-        Verdict(f"{'Wrote' if result.written else 'Would write'} {name}: {size}", f"Did not write {name}"),
+        Verdict(
+            f"{'Wrote' if result.written else 'Would write'} {name}: {size}",
+            f"Wrote {name}, but it failed to run" if result.written else f"Did not write {name}",
+        ),
         contents.render(result.files, style_from(options)),
         {"output": str(result.output), "written": result.written, "files": [asdict(file) for file in result.files]},
     )

@@ -4,6 +4,7 @@ import argparse
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -17,6 +18,8 @@ COMMANDS = {
     "build": "get LibTorch, compile a CMake project, bundle it and check the result",
     "bundle": "collect binaries and all that they load in a folder or zip",
     "check": "say whether files will load and work on a clean Windows",
+    "run": "run a program cut off from this machine, and explain a failure",
+    "inspect": "show versions, build settings, dependencies, sizes and operators",
     "explain": "show a rule's manual page",
     "libtorch": "manage the LibTorch builds on this machine",
 }
@@ -43,6 +46,7 @@ def make_parser(wanted: Sequence[str]) -> argparse.ArgumentParser:
 def run() -> int:
     """The console script. A job makes few cycles and is soon over, so collecting them only costs start-up time."""
     gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are ended and staging is cleared
     status = main()
     gc.freeze()
     return status
@@ -53,8 +57,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # argparse would drop a second "--" from a program's own arguments.
+    cut = arguments.index("--") if "--" in arguments[2:] and arguments[0] in ("run", "build") else len(arguments)
     try:
-        options = make_parser(arguments[:1]).parse_args(arguments)
+        options = make_parser(arguments[:1]).parse_args(arguments[:cut])
+        options.passed_on = arguments[cut + 1 :]
         status: int = options.execute(options)
         sys.stdout.flush()
         return status

@@ -68,7 +68,7 @@ class Deployment:
     @cached_property
     def manifests(self) -> dict[Folder, Manifest]:
         """Those of the bundles among the inputs."""
-        folders = {file.folder: None for item in self.inputs if not item.is_file for file in item.binaries}
+        folders = {file.folder: None for file in self.binaries}
         files = filter(None, (folder.file(manifest.FILE_NAME) for folder in folders))
         return {file.folder: read_manifest(file.text(), file.label) for file in files}
 

@@ -134,6 +134,17 @@ class Process:
                         child = Module(link.provider, link.importer, link.want.how, link.is_fatal, search)
                         (surely if child.certain else maybe).append(child)
 
+    def registered(self) -> list[File]:
+        """The modules whose initialisers run, and so register their operators."""
+        if self.kind is Kind.PYTHON:  # each package loads its own
+            return list(self.modules)
+        # A delay-loaded operator library waits for a call that never comes.
+        return [
+            file
+            for file, module in self.modules.items()
+            if module.lineage()[0].certain and (module.how is not How.DELAY or file.key == "torch_cpu.dll")
+        ]
+
     def rivals(self, link: Link) -> list[File]:
         """Other files that get the name when they load first: the loader reuses a module by its name."""
         if link.found.origin not in (Origin.FILE, Origin.NOWHERE):

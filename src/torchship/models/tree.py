@@ -33,6 +33,7 @@ class File:
         self.key = name.lower()
         self.member = member
         self._path = path
+        self._parsed: Image | str | None = None
 
     def __repr__(self) -> str:
         return f"File({self.label!r})"
@@ -106,7 +107,9 @@ class File:
         """Equal for copies of one build."""
         return self.size, self.image.timestamp, self.image.sections, self.image.exports
 
-    _parsed: Image | str | None = None
+    def is_copy_of(self, other: "File") -> None:
+        """Spare it a second reading."""
+        self._parsed = other._parsed
 
     def _parse(self) -> Image | str:
         # Not a cached_property: before Python 3.12 its lock would let only one thread inflate at a time.

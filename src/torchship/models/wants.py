@@ -15,6 +15,16 @@ class How(Enum):
     DELAY = "delay-loads"
     BY_NAME = "loads by name"
 
+    def by(self, importer: str) -> str:
+        """Why a DLL is there."""
+        passive = {
+            "IMPORT": "imported",
+            "FORWARD": "forwarded to",
+            "DELAY": "delay-loaded",
+            "BY_NAME": "loaded by name",
+        }
+        return f"{passive[self.name]} by {importer}"
+
 
 @dataclass(frozen=True, eq=False)
 class Want:

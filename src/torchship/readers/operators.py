@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from torchship.readers.pe import Image
-from torchship.readers.pe_code import Code
+from torchship.readers.pe_code import Code, body, string_loads
 from torchship.readers.pe_layout import Layout
 from torchship.readers.pe_strings import strings_with
 from torchship.readers.source import Source
@@ -12,8 +12,8 @@ from torchship.readers.source import Source
 UNKNOWN_NAMESPACE = "?"
 
 _OPENS_LIBRARY = (b"??0Library@torch@@", b"aoti_torch_library_init_")
-_REGISTERS = (*_OPENS_LIBRARY, b"?checkSchemaAndRegisterOp_@RegisterOperators@", b"?registerOperator@jit@torch@@")
-_PARSES_NAME = b"?parseSchemaOrName@jit@torch@@"
+_REGISTERS = (*_OPENS_LIBRARY, b"??0RegisterOperators@c10@@", b"?registerOperator@jit@torch@@")
+_TAKE_A_NAME = (b"?parseSchemaOrName@jit@torch@@", b"?schema@Options@RegisterOperators@c10@@")
 _SCHEMA = re.compile(rb"\s*(?:(\w+)::)?(\w+)(?:\.\w+)?\([^\n]*\) ?-> ?")
 _NAME = re.compile(rb"(?:([A-Za-z_]\w*)::)?([A-Za-z_]\w+)(?:\.\w+)?")
 _NOT_NAMES = re.compile(rb"^makeFrom|\.")  # the __func__ of an assertion in torch's headers, and Python modules
@@ -60,7 +60,7 @@ def read_operators(source: Source, image: Image) -> Operators:
     code = Code(Layout(source))
     passed, opening = _names_passed(code, _OPENS_LIBRARY)
     # m.def("name", function) has no schema to find.
-    inferred, defining = _names_passed(code, (_PARSES_NAME,))
+    inferred, defining = _names_passed(code, _TAKE_A_NAME)
     # What is passed with a namespace is an operator's name, or a dispatch key, which starts with a capital.
     bare = {name for namespace, name in passed if not namespace and name[:1].islower() and name != b"aten"}
     qualifiers = {namespace for namespace, _ in pairs if namespace}
@@ -73,9 +73,16 @@ def read_operators(source: Source, image: Image) -> Operators:
 
 
 def _of_libtorch(source: Source) -> Operators:
-    strings = strings_with(source, b") -> ", b"aten::", b"prim::")
-    schemas = {(match[1] or b"aten", match[2]) for match in map(_SCHEMA.match, strings) if match}
+    strings = strings_with(source, b") -> ", b")->", b"aten::", b"prim::", b"profiler::")
     interned = {(match[1], match[2]) for match in map(_NAME.fullmatch, strings) if match and match[1]}
+    # Most schemas leave their namespace out. Those of aten are told by their interned names.
+    schemas = {
+        (match[1] or (b"aten" if (b"aten", match[2]) in interned else UNKNOWN_NAMESPACE.encode()), match[2])
+        for match in map(_SCHEMA.match, strings)
+        if match
+    }
+    qualified = {name for namespace, name in schemas if namespace != UNKNOWN_NAMESPACE.encode()}
+    schemas -= {(UNKNOWN_NAMESPACE.encode(), name) for name in qualified}
     # An upgrader named f_0_9 serves models up to format 9, so the torch that has it writes 10.
     formats = [int(match[1]) + 1 for match in map(_UPGRADER.match, strings) if match]
     return Operators(_joined(schemas), _joined(interned), b"", max(formats, default=_NEWEST_FORMAT_WITHOUT_UPGRADERS))
@@ -86,9 +93,9 @@ def _names_passed(code: Code, imports: tuple[bytes, ...]) -> tuple[set[tuple[byt
     names: set[tuple[bytes | None, bytes]] = set()
     bodies: list[bytes] = []
     for functions in code.callers(lambda symbol: symbol.startswith(imports)):
-        matches = (_NAME.fullmatch(text) for function in functions for text in code.strings(function))
+        matches = (_NAME.fullmatch(text) for function in functions for _, text in string_loads(code.layout, function))
         names |= {(match[1], match[2]) for match in matches if match and not _NOT_NAMES.search(match[0])}
-        bodies += map(code.body, functions)
+        bodies += (body(code.layout, function) for function in functions)
         if names:
             break
     return names, b"".join(bodies)

@@ -3,14 +3,12 @@ the few instructions that matter have fixed forms, and a chance match points at 
 """
 
 import re
-import struct
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from torchship.errors import FormatError
 from torchship.readers.pe_imports import read_imports
-from torchship.readers.pe_layout import Directory, Layout
+from torchship.readers.pe_layout import Layout
 
 MAX_CODE_BYTES = 32 << 20
 _CALL = re.compile(
@@ -22,14 +20,11 @@ _LOAD = re.compile(rb"(?=(?:[\x8d\x8b]|\x0f\x10)[\x05\x0d\x15\x1d\x25\x2d\x35\x3
 
 class Code:
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._functions: list[tuple[int, int]] = []
+        self.layout = layout
         self._users: dict[int, list[int]] = {}
         sections = [section for section in layout.sections if section.is_code and section.size]
         if layout.machine != "x64" or sum(section.size for section in sections) > MAX_CODE_BYTES:
             return
-        table, size = layout.directory(Directory.EXCEPTIONS)
-        self._functions = sorted(struct.iter_unpack("<II4x", layout.read(table, size - size % 12)))
         for section in sections:
             for at, target in _operands(_CALL, layout.read(section.address, section.size), section.address):
                 self._users.setdefault(target, []).append(at)
@@ -38,33 +33,34 @@ class Code:
         """The functions that call such an import, then those that call them, then theirs."""
         slots = [
             wanted.address_table + 8 * index
-            for wanted in read_imports(self._layout)
+            for wanted in read_imports(self.layout)
             for index, symbol in enumerate(wanted.symbols)
             if isinstance(symbol, bytes) and is_wanted(symbol)
         ]
-        # Without dllimport, a call goes through a two-byte jump that is no function.
-        targets = slots + [at - 2 for slot in slots for at in self._users.get(slot, ()) if not self._function_at(at)]
+        # Without dllimport, a call goes through a jump that is no function.
+        targets = slots + [
+            at - 2 for slot in slots for at in self._users.get(slot, ()) if not self.layout.function_at(at)
+        ]
         levels = []
         for _ in range(3):
             uses = (at for target in targets for at in self._users.get(target, ()))
-            levels.append(sorted(set(filter(None, map(self._function_at, uses)))))
+            levels.append(sorted(set(filter(None, map(self.layout.function_at, uses)))))
             targets = [start for start, _ in levels[-1]]
         return levels
 
-    def body(self, function: tuple[int, int]) -> bytes:
+
+def body(layout: Layout, function: tuple[int, int]) -> bytes:
+    with suppress(FormatError):
+        return layout.read(function[0], min(function[1] - function[0], 1 << 20))
+    return b""
+
+
+def string_loads(layout: Layout, function: tuple[int, int]) -> Iterator[tuple[int, bytes]]:
+    """The strings that a function uses, in order, each with the address of its use."""
+    for at, target in _operands(_LOAD, body(layout, function), function[0]):
         with suppress(FormatError):
-            return self._layout.read(function[0], min(function[1] - function[0], 1 << 20))
-        return b""
-
-    def strings(self, function: tuple[int, int]) -> Iterator[bytes]:
-        for _, target in _operands(_LOAD, self.body(function), function[0]):
-            with suppress(FormatError):
-                if self._layout.read(target - 1, 1) == b"\0":  # not the tail of one
-                    yield self._layout.string(target)
-
-    def _function_at(self, address: int) -> tuple[int, int] | None:
-        index = bisect_right(self._functions, (address, 1 << 32)) - 1
-        return self._functions[index] if index >= 0 and address < self._functions[index][1] else None
+            if layout.read(target - 1, 1) == b"\0":  # not the tail of one
+                yield at, layout.string(target)
 
 
 def _operands(instruction: re.Pattern[bytes], code: bytes, address: int) -> Iterator[tuple[int, int]]:

@@ -1,9 +1,11 @@
 """A PE file's headers, and its contents by the addresses that its tables use."""
 
 import struct
+from array import array
 from bisect import bisect_right
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 from torchship.errors import FormatError
 from torchship.readers.source import Buffer, Source
@@ -99,6 +101,18 @@ class Layout:
         if stop < 0:
             raise FormatError("a name has no end")
         return data[start:stop]
+
+    def function_at(self, address: int) -> tuple[int, int] | None:
+        """Where the x64 function around an address starts and ends, by the table that unwinding uses."""
+        index = bisect_right(self._functions[0], address) - 1
+        starts, ends = self._functions
+        return (starts[index], ends[index]) if index >= 0 and address < ends[index] else None
+
+    @cached_property
+    def _functions(self) -> tuple["array[int]", "array[int]"]:
+        table, size = self.directory(Directory.EXCEPTIONS)
+        entries = array("I", self.read(table, size - size % 12))
+        return entries[::3], entries[1::3]
 
     def _bytes(self, offset: int, length: int) -> bytes:
         if offset + length > self._source.size:

@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from torchship.errors import TorchshipError
+from torchship.knowledge.cpus import EMULATED
 from torchship.knowledge.windows import is_part_of_windows
 from torchship.models.tree import Disk
 from torchship.system.atomic import short_hash, write_if_changed
@@ -22,7 +23,6 @@ _INSTALL = "Install Wine 8 or later (Debian: apt install wine wine64)."
 _SHUT_OUT = "torchship-shut-out"
 # Wine's own parts, which its versions of Windows' DLLs load by name.
 _INTERNAL = ("wine", "zlib1", "vulkan", "wow64")
-_QEMU_MODELS = {"nehalem": "Nehalem", "sandybridge": "SandyBridge", "haswell": "Haswell"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Wine:
         if not qemu:
             raise TorchshipError("--cpu needs QEMU's user mode", "Install it (Debian: apt install qemu-user).")
         # Wine would start itself again, outside the emulator. check=off silences a list of unemulated features.
-        return [qemu, "-E", "WINELOADERNOEXEC=1", "-cpu", f"{_QEMU_MODELS[cpu]},check=off", str(self.loader)]
+        return [qemu, "-E", "WINELOADERNOEXEC=1", "-cpu", f"{EMULATED[cpu]},check=off", str(self.loader)]
 
 
 def windows_path(path: Path) -> str:

@@ -15,7 +15,7 @@ from torchship.readers.cmake_reply import Target, read_targets
 from torchship.system.atomic import locked, replacing_file
 from torchship.system.context import Context
 from torchship.system.toolchains import HOW_TO_GET_MSVC, find_toolchain
-from torchship.workflows.bundle import Bundle, make_bundle, require_usable
+from torchship.workflows.bundle import Bundle, is_zip, make_bundle, require_usable
 from torchship.workflows.cmake_driver import BuildFolder
 from torchship.workflows.cmake_setup import FULL_API_MARK, cmake_files
 from torchship.workflows.libtorch import resolve_libtorch
@@ -72,7 +72,7 @@ def build(
 
 
 def symbols_folder(output: Path) -> Path:
-    return output.with_name(f"{output.stem if output.suffix.lower() == '.zip' else output.name}-symbols")
+    return output.with_name(f"{output.stem if is_zip(output) else output.name}-symbols")
 
 
 def _require_x64(libtorch: LibTorch) -> None:

@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from torchship._version import __version__
 from torchship.errors import TorchshipError
@@ -19,7 +21,7 @@ from torchship.rules import binary
 from torchship.system import digests
 from torchship.system.atomic import locked
 from torchship.system.context import Context
-from torchship.workflows.bundling.output import foreign_files, write_folder
+from torchship.workflows.bundling import paperwork
 from torchship.workflows.bundling.plan import Item, Planner
 from torchship.workflows.bundling.suppliers import Suppliers
 from torchship.workflows.libtorch import resolve_libtorch
@@ -60,7 +62,7 @@ def bundle(
 
 def require_usable(context: Context, output: Path) -> None:
     with locked(context, output):
-        foreign_files(output)
+        _writer(output).require_ours(output)
 
 
 def make_bundle(
@@ -80,17 +82,32 @@ def make_bundle(
         planner.add_binary(path)
     for path in settings.include:
         planner.add_extra(absolute(path))
-    loaded = planner.complete()
+    loaded = planner.complete(models)
     report = Report.of(binary.judge(loaded, models), settings.ignore)
     if not report.ok:
         return Bundle(report, output)
     items = sorted(planner.items.values(), key=lambda item: item.name.lower())
-    record = Manifest(f"torchship {__version__}", settings.cpu, settings.vc_runtime, _describe(context, items))
-    if not dry_run:
-        items.append(Item(manifest.FILE_NAME, record.to_json().encode(), "torchship", "the record of this bundle"))
+    files = _describe(context, items)
+    papers = [paperwork.notices(items), paperwork.bill_of_materials(items, files)]
+    record = Manifest(f"torchship {__version__}", settings.cpu, settings.vc_runtime, files + _describe(context, papers))
+    papers.append(Item(manifest.FILE_NAME, record.to_json().encode(), "torchship", "the record of this bundle"))
+    for paper in papers:
+        planner.add(paper)  # refuses a file of the user's with the same name
+    if dry_run:
+        require_usable(context, output)
+    else:
         with locked(context, output):
-            write_folder(context, output, items, record)
+            _writer(output).write(context, output, [*items, *papers], record)
     return Bundle(report, output, record.files, written=not dry_run)
+
+
+def _writer(output: Path) -> ModuleType:
+    """Only a zip pays for importing the compressors."""
+    return import_module(f"torchship.workflows.bundling.{'zip' if is_zip(output) else 'folder'}_output")
+
+
+def is_zip(output: Path) -> bool:
+    return output.suffix.lower() == ".zip"
 
 
 def _describe(context: Context, items: Sequence[Item]) -> tuple[ManifestFile, ...]:

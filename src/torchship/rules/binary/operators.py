@@ -4,7 +4,6 @@ from torchship.findings import Finding, Severity, Unchecked
 from torchship.knowledge.families import CUDA, TORCH, TORCH_GPU, family_of, is_back_end
 from torchship.models.loader import Kind, Process
 from torchship.models.tree import File
-from torchship.models.wants import How
 from torchship.readers.operators import registers_operators
 from torchship.readers.torchscript import Model
 from torchship.rules.binary.facts import Facts, Results
@@ -14,16 +13,12 @@ from torchship.rules.wording import error_if, grouped, listing
 
 def judge(facts: Facts) -> Results:
     users = [process for process in facts.processes if _core_of(process)]
-    loaded = {file for process in users for file in _registered(process)}
     programs = [process for process in users if process.kind is Kind.PROGRAM and process.self_contained]
+    loaded = {file for process in programs or users for file in process.registered()}
     delayed = [file for process in programs for file in process.modules if file not in loaded]
     idle = [file for file in dict.fromkeys((*facts.unused, *delayed)) if programs and _registers(file)]
-    # A package's library is loaded by its Python code, and a wheel beside a program by nothing.
+    # Nothing loads the libraries of a wheel that is named beside a program.
     offered = [file for process in facts.processes if process.kind is Kind.PYTHON for file in process.modules]
-    if programs:
-        loaded = {file for process in programs for file in _registered(process)}
-    else:
-        loaded.update(offered)
     needed: dict[File, list[str]] = {}
     for model in facts.models:
         if not users:
@@ -32,7 +27,7 @@ def judge(facts: Facts) -> Results:
         core = _core_of((programs or users)[0])
         assert core
         absent = _unprovided(model, [core, *filter(_registers, loaded)])
-        for library in (*idle, *(file for file in offered if file not in loaded and _registers(file))):
+        for library in (*idle, *(file for file in offered if programs and file not in loaded and _registers(file))):
             if provided := [name for name in absent if library.operators.provides(name)]:
                 needed.setdefault(library, []).extend(provided)
                 absent = [name for name in absent if name not in provided]
@@ -44,17 +39,6 @@ def judge(facts: Facts) -> Results:
 
 def _core_of(process: Process) -> File | None:
     return next((file for file in process.modules if file.key == "torch_cpu.dll"), None)
-
-
-def _registered(process: Process) -> list[File]:
-    """Registration happens when a library loads, and a delay-loaded one waits for a call that never comes."""
-    return [
-        file
-        for file, module in process.modules.items()
-        if (module.certain or module.parent or process.kind is Kind.PLUGIN)
-        and (module.certain or module.lineage()[0].certain)
-        and (module.how is not How.DELAY or file.key == "torch_cpu.dll")
-    ]
 
 
 def _registers(file: File) -> bool:

@@ -15,8 +15,11 @@ from torchship.models.search import Origin, fits
 from torchship.models.tree import BINARY_SUFFIXES, File, Folder
 from torchship.models.vc_runtime import Version, least_runtime
 from torchship.models.wants import How
+from torchship.readers.torchscript import Model
 from torchship.workflows.bundling.suppliers import Component, Suppliers, Supply
 from torchship.workflows.settings import Settings
+
+YOUR_BUILD = "your build"
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Planner:
     def add_binary(self, path: Path) -> None:
         if not path.is_file():
             raise TorchshipError(f"{path} " + ("is a folder, not a binary" if path.exists() else "does not exist"))
-        if file := self.add(Item(path.name, path, "your build", "named for bundling")):
+        if file := self.add(Item(path.name, path, YOUR_BUILD, "named for bundling")):
             if file.damage:
                 raise TorchshipError(f"{path} is not a valid Windows binary: {file.damage}")
             self._named.append(file)
@@ -65,12 +68,13 @@ class Planner:
 
     def take(self, supply: Supply, file: File, reason: str) -> None:
         origin = str(supply.component) if supply.component else f"folder {file.path.parent.name}"
-        self.add(Item(file.name, file.path, origin, reason, supply.component))
+        if added := self.add(Item(file.name, file.path, origin, reason, supply.component)):
+            added.is_copy_of(file)
 
-    def complete(self) -> Loaded:
+    def complete(self, models: Sequence[Model]) -> Loaded:
         """Add all that is needed. The runtime comes last, when it is known how new it has to be."""
         loaded = self.load()
-        while self._add_libraries(loaded) | self._add_mentioned(loaded):
+        while self._add_libraries(loaded) or self._add_mentioned(loaded) or self._add_for_models(loaded, models):
             loaded = self.load()
         if self._settings.vc_runtime == "bundled" and self._add_vc_runtime(loaded):
             loaded = self.load()
@@ -131,9 +135,23 @@ class Planner:
                 ):
                     for supply, found in ((s, f) for s in self._suppliers.local for f in s.named(name)):
                         if not found.damage and found.image.is_dll and fits(found, file.image.machine):
-                            self.take(supply, found, f"loaded by name by {file.name}")
+                            self.take(supply, found, How.BY_NAME.by(file.name))
                             break
         return len(self.items) > count
+
+    def _add_for_models(self, loaded: Loaded, models: Sequence[Model]) -> bool:
+        """A library that registers an operator which a model needs and the bundle lacks."""
+        there = [file for file in loaded.deployment.binaries if not file.damage]
+        for model in models:
+            absent = [name for name in sorted(model.operators) if not any(f.operators.provides(name) for f in there)]
+            for supply in self._suppliers.local if absent else ():
+                for file in (file for folder in supply.folders for file in folder.files()):
+                    if file.key in self.items or not file.key.endswith((".dll", ".pyd")) or file.family or file.damage:
+                        continue
+                    if name := next(filter(file.operators.provides, absent), None):
+                        self.take(supply, file, f"registers {name} for {model.name}")
+                        return True
+        return False
 
     def _add_vc_runtime(self, loaded: Loaded) -> bool:
         links = [
@@ -178,6 +196,4 @@ def _closure(supply: Supply, links: Sequence[Link], machine: str, least: Version
 
 
 def _reason(link: Link) -> str:
-    verb = {How.IMPORT: "imported", How.FORWARD: "forwarded to", How.DELAY: "delay-loaded", How.BY_NAME: "loaded"}
-    when = f" {link.want.known.when}" if link.want.known else ""
-    return f"{verb[link.want.how]} by {link.importer.file.name}{when}"
+    return link.want.how.by(link.importer.file.name) + (f" {link.want.known.when}" if link.want.known else "")

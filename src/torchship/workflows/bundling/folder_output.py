@@ -16,7 +16,7 @@ from torchship.system.context import Context
 from torchship.workflows.bundling.plan import Item
 
 
-def foreign_files(output: Path) -> list[str]:
+def require_ours(output: Path) -> list[str]:
     """What others have put in an earlier bundle. A folder that is no bundle of ours is refused."""
     recover(output)
     if not output.exists():
@@ -36,14 +36,14 @@ def foreign_files(output: Path) -> list[str]:
     return sorted(name for path in output.rglob("*") if (name := path.relative_to(output).as_posix()) not in ours)
 
 
-def write_folder(context: Context, output: Path, items: Sequence[Item], record: Manifest) -> None:
+def write(context: Context, output: Path, items: Sequence[Item], record: Manifest) -> None:
     """Hold the output's lock."""
-    foreign = foreign_files(output)
+    foreign = require_ours(output)
     for name in {name.lower() for name in foreign if not (output / name).is_dir()} & {i.name.lower() for i in items}:
         raise TorchshipError(f"{output / name} was not written by torchship, and would be replaced", "Move it away.")
     hashes = {file.path: file.sha256 for file in record.files}
 
-    def write(item: Item) -> None:
+    def write_item(item: Item) -> None:
         target = staging / item.name
         if item.name in hashes and digests.remembered(context, output / item.name) == hashes[item.name]:
             _link(output / item.name, target)
@@ -61,7 +61,7 @@ def write_folder(context: Context, output: Path, items: Sequence[Item], record: 
         for name in foreign:
             _link(output / name, staging / name)
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(write, items))
+            list(pool.map(write_item, items))
     for name, digest in hashes.items():
         digests.remember(context, output / name, digest)
 

@@ -1,0 +1,79 @@
+"""An inspection as text."""
+
+from collections.abc import Iterator
+
+from torchship.reports.contents import table
+from torchship.reports.escaping import printable
+from torchship.reports.text import Style
+from torchship.rules.wording import counted, grouped, megabytes
+from torchship.workflows.inspect import Binary, Inspection
+
+_MOST = 25
+TITLES = {
+    "torch": "torch",
+    "mkl": "MKL",
+    "openmp": "OpenMP",
+    "cuda": "CUDA",
+    "cudnn": "cuDNN",
+    "toolset": "MSVC toolset",
+}
+
+
+def summary(inspection: Inspection) -> list[tuple[str, str]]:
+    rows = [(TITLES[name], version) for name, version in inspection.versions.items()]
+    return rows + [("VC++ runtime", f"{inspection.least_vc_runtime} or later")] * bool(inspection.least_vc_runtime)
+
+
+def render(inspection: Inspection, style: Style) -> str:
+    binaries = inspection.binaries
+    total = f"{counted(len(binaries), 'file')}, {megabytes(sum(binary.size for binary in binaries))}"
+    settings = ", ".join(f"{key}={value}" for key, value in inspection.build_settings.items())
+    largest = sorted(binaries, key=lambda binary: -binary.size)
+    parts = {
+        f"{printable(inspection.name)}: {total}": table(summary(inspection), numbers=0),
+        "Build settings": style.wrap(settings),
+        "Why each is here": _capped(list(_tree(binaries)), style),
+        "Size": _capped(table((megabytes(each.size), each.file, _sections(each)) for each in largest), style),
+    }
+    for namespace, names in (inspection.operators or {}).items():
+        parts[f"Operators in {printable(namespace)} ({len(names):,})"] = style.wrap(", ".join(names))
+    if inspection.operators == {}:
+        parts["Operators"] = ["  none"]
+    if rules := sorted({finding.rule for finding in inspection.report.findings}):
+        parts["Findings"] = style.wrap(f"{', '.join(rules)}; `torchship check` explains them.")
+    shown = ((title, lines) for index, (title, lines) in enumerate(parts.items()) if lines or not index)
+    return "\n\n".join("\n".join((style.paint(title, "1"), *lines)) for title, lines in shown)
+
+
+def _tree(binaries: tuple[Binary, ...]) -> Iterator[str]:
+    """Each file once, under what first loads it."""
+    children = grouped(
+        sorted(binaries, key=lambda binary: (not binary.is_used, -binary.size)), lambda binary: binary.loaded_by
+    )
+    seen: set[str] = set()
+    absent: set[str] = set()
+    # Files that only load one another have no root, so the rest follow the roots.
+    pending = [(binary, 1) for binary in reversed((*children.get(None, ()), *binaries))]
+    while pending:
+        binary, depth = pending.pop()
+        if binary.file in seen:
+            continue
+        seen.add(binary.file)
+        indent = "  " * min(depth, 20)
+        yield printable(f"{indent}{binary.file}" + f"  ({binary.why})" * (not binary.why.startswith("imported")))
+        for dependency in binary.dependencies:
+            if not dependency.file and dependency.name.lower() not in absent:
+                absent.add(dependency.name.lower())
+                yield printable(f"{indent}  {dependency.name}  (absent)")
+        pending += [(child, depth + 1) for child in reversed(children.get(binary.file, ()))]
+
+
+def _sections(binary: Binary) -> str:
+    largest = sorted(binary.sections.items(), key=lambda section: -section[1])[:3]
+    return ", ".join(f"{name} {size / binary.size:.0%}" for name, size in largest)
+
+
+def _capped(lines: list[str], style: Style) -> list[str]:
+    if style.everything or len(lines) <= _MOST:
+        return lines
+    return [*lines[:_MOST], f"  {len(lines) - _MOST} more; --all shows them."]

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.24)
+project(misbehaving C)
+add_library(fault SHARED fault.c)
+add_executable(misbehaving main.c)
+target_link_libraries(misbehaving fault)
