@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torchship
 
-PARTS = ("checking", "bundling")
+PARTS = ("checking", "bundling", "building")
 
 
 def main() -> None:

@@ -8,6 +8,8 @@ import pytest
 from filelock import FileLock
 from forge import Forge
 from hypothesis import HealthCheck, settings
+from support import REPOSITORY
+from windows_host import WindowsHost
 
 import torchship
 from torchship.system.atomic import short_hash
@@ -49,6 +51,12 @@ def wine():
         yield session
 
 
+@pytest.fixture(scope="session")
+def windows(wine):
+    """Runs a torchship command on Windows Python."""
+    return WindowsHost(wine)
+
+
 @pytest.fixture
 def empty_store(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("store")
@@ -66,6 +74,7 @@ def built(shared):
         source = Path(__file__).with_name("projects") / name
         with FileLock(shared / f"{variant}-{name}.lock"):
             kept = project / "result.pickle"
+            source = source if source.is_dir() else REPOSITORY / "examples" / name
             if not project.exists():
                 shutil.copytree(source, project) if source.is_dir() else torchship.new(project, template=name)
             if not kept.exists():

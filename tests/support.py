@@ -11,6 +11,7 @@ from torchship.workflows.bundling.suppliers import unpacked_libraries
 
 REPOSITORY = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "torchship"]
+NMS = "torchvision.nms(x, x[:, 0], 0.5)"
 PRODUCT = "product: 19 22 43 50"
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import assemble, cli, found, libraries, refusal, the, torchscript, under_wine, wheel, write
+from support import NMS, assemble, cli, found, libraries, refusal, the, torchscript, under_wine, wheel, write
 
 import torchship
 from torchship import Report, check
@@ -12,7 +12,6 @@ from torchship import Report, check
 pytestmark = pytest.mark.network
 
 RIGHT = ["type CPUFloatType", "sum 4000000", "matmul 262144", "exp 2.7183"]
-NMS = "torchvision.nms(x, x[:, 0], 0.5) + 1"
 
 
 def torch_lib(version):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from torchship.workflows.bundle import Bundle, bundle
     from torchship.workflows.check import check
     from torchship.workflows.inspect import Inspection, inspect
+    from torchship.workflows.integrate import integrate
     from torchship.workflows.libtorch import get_libtorch, list_libtorch, remove_libtorch
     from torchship.workflows.new import new
     from torchship.workflows.run import Run, run
@@ -33,6 +34,7 @@ _HOMES = {
     "workflows.inspect": ("Inspection", "inspect"),
     "workflows.run": ("Run", "run"),
     "system.clean_room": ("Streams",),
+    "workflows.integrate": ("integrate",),
     "workflows.new": ("new",),
     "workflows.settings": ("Settings", "read_settings"),
 }
@@ -57,7 +59,7 @@ __all__ = [
     "bundle",
     "check",
     "get_libtorch",
-    "inspect",
+    "inspect", "integrate",
     "list_libtorch",
     "new",
     "read_settings",

@@ -10,7 +10,8 @@ from torchship.workflows.build import build
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("project", nargs="?", type=Path, default=Path(), metavar="DIR", help="The CMake project.")
-    add_settings(parser, "config", "toolchain", "targets", "define", "build_dir", *BUNDLE_SETTINGS)
+    compiling = ("config", "toolchain", "torchvision", "targets", "define", "build_dir", "launcher", "precompile")
+    add_settings(parser, *compiling, "keep_operators", *BUNDLE_SETTINGS)
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="How many files to compile at once.")
     parser.add_argument("--run", action="store_true", help="End by running the program, with the arguments after --.")
     add_format(parser)

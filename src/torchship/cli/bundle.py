@@ -31,7 +31,7 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def print_bundle(options: argparse.Namespace, result: Bundle) -> int:
-    name = shown(result.output)
+    name, style = shown(result.output), style_from(options)
     size = f"{counted(len(result.files), 'file')}, {megabytes(sum(file.size for file in result.files))}"
     return print_report(
         options,
@@ -40,6 +40,13 @@ def print_bundle(options: argparse.Namespace, result: Bundle) -> int:
             f"{'Wrote' if result.written else 'Would write'} {name}: {size}",
             f"Wrote {name}, but it failed to run" if result.written else f"Did not write {name}",
         ),
-        contents.render(result.files, style_from(options)),
-        {"output": str(result.output), "written": result.written, "files": [asdict(file) for file in result.files]},
+        "\n\n".join(
+            filter(None, (contents.render(result.files, style), "\n".join(style.wrap(result.remark or "", "", ""))))
+        ),
+        {
+            "output": str(result.output),
+            "written": result.written,
+            "remark": result.remark,
+            "files": [asdict(file) for file in result.files],
+        },
     )

@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "run a program cut off from this machine, and explain a failure",
     "inspect": "show versions, build settings, dependencies, sizes and operators",
     "explain": "show a rule's manual page",
+    "integrate": "write the build settings as CMake files and a Visual Studio property sheet",
     "libtorch": "manage the LibTorch builds on this machine",
 }
 

@@ -12,7 +12,8 @@ from torchship.workflows.settings import Settings, key_of, read_settings, settin
 
 _FLAGS = {"output": ("-o", "--output"), "define": ("-D", "--define"), "targets": ("--target",), "models": ("--model",)}
 _METAVARS = {
-    "torch": "SPEC", "index_url": "URL", "output": "OUT", "build_dir": "DIR", "targets": "NAME", "search": "DIR",
+    "torch": "SPEC", "torchvision": "SPEC", "launcher": "PROGRAM",
+    "index_url": "URL", "output": "OUT", "build_dir": "DIR", "targets": "NAME", "search": "DIR",
     "define": "NAME=VALUE", "include": "PATH", "models": "FILE", "ignore": "RULE=REASON",
 }  # fmt: skip
 _HELP = {"ignore": "Accept a rule's findings, for a reason that the report shows."}
@@ -24,6 +25,9 @@ def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
     converters: dict[str, Callable[[str], object]] = {"path": Path, "paths": Path, "table": _pair, "ignores": _ignore}
     for name in names:
         kind = about[name]["kind"]
+        if kind == "flag":
+            parser.add_argument(f"--{key_of(name)}", action=argparse.BooleanOptionalAction, help=about[name]["text"])
+            continue
         parser.add_argument(
             *_FLAGS.get(name, (f"--{key_of(name)}",)),
             dest=name,

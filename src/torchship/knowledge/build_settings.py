@@ -18,6 +18,12 @@ MINGW_COMPILE = ("-ffunction-sections", "-Wa,-mbig-obj")
 MINGW_LINK = ("-static", "-Wl,--gc-sections", "-Wl,--pdb=", "-Wl,--no-insert-timestamp")
 MINGW_LINK_OPTIMISED = ("-s",)
 
+# Import libraries that portable code needs and CMake does not link, as ws2_32 for ntohl. An unused one costs nothing.
+SYSTEM_LIBRARIES = (
+    "ws2_32", "mswsock", "iphlpapi", "bcrypt", "crypt32", "secur32", "shlwapi", "userenv", "psapi", "dbghelp", "rpcrt4",
+    "version", "winmm",
+)  # fmt: skip
+
 # Variables through which a build machine's own choices would reach the compiler, the linker or CMake's searches.
 LEAKING_VARIABLES = (
     r"_?CL_?|_?LINK_?|CC|CXX|RC|(C|CXX|CPP|LD|RC|ASM)FLAGS|INCLUDE|EXTERNAL_INCLUDE|LIB|LIBPATH|CPATH|LIBRARY_PATH"

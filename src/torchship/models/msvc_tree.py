@@ -65,6 +65,12 @@ def redistributable_folders(root: Path, machine: str, *, debug: bool = False) ->
     return list(_paths(*folder.folders())) if folder else []
 
 
+def debug_runtime_folders(tree: MsvcTree) -> list[Path]:
+    """The debug runtime is also beside the compiler, and the debug UCRT is only in the SDK."""
+    folders = (*redistributable_folders(tree.root, "x64", debug=True), *tree.tools, *(f / "ucrt" for f in tree.tools))
+    return [folder for folder in folders if folder.is_dir()]
+
+
 def _first(base: Folder, *paths: str) -> Folder | None:
     return next(filter(None, map(base.find, paths)), None)
 

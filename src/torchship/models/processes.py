@@ -118,13 +118,14 @@ class _Planner:
                 search = replace(search, application=(deployment.host,))
                 own = replace(search, own=file.folder)
                 self._load(processes[machine], file, own if deployment.altered_search_path else search)
-                self._load_mentioned(processes[machine], self._by_name(file.folder.binaries()), search)
             else:
-                search = replace(search, own=file.folder, own_assumption=_UNKNOWN_HOST, hosted=_python_is_there)
-                self._load(processes[machine], file, search)
+                search = replace(search, hosted=_python_is_there)
+                self._load(processes[machine], file, replace(search, own=file.folder, own_assumption=_UNKNOWN_HOST))
+            if file.loads_by_name and not file.family:
+                self._load_mentioned(processes[machine], self._by_name(file.folder.files()), search)
 
     def _by_name(self, libraries: list[File]) -> dict[str, File]:
-        return {file.key: file for file in libraries if file not in self._reached and not file.damage}
+        return {file.key: file for file in libraries if file not in self._reached}
 
     def _load_mentioned(self, process: Process, spare: dict[str, File], search: Search) -> None:
         """A library that is there, and whose name the user's own code spells out, is loaded by that name."""
@@ -133,7 +134,12 @@ class _Planner:
             for module in askers:
                 asked.add(module.file)
                 for name in sorted(module.file.mentioned_names if module.file.loads_by_name else ()):
-                    if (file := spare.get(name)) and file.image.is_dll and file not in process.modules:
+                    if (
+                        (file := spare.get(name))
+                        and file not in process.modules
+                        and not file.damage
+                        and file.image.is_dll
+                    ):
                         certain = module.certain and (uses_torch(file) or file.family in (TORCH, TORCH_GPU))
                         self._load(process, file, replace(search, own=file.folder), certain=certain, by=module)
 

@@ -1,5 +1,6 @@
 """A set of tools that makes x64 Windows binaries."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,17 @@ class Toolchain:
     runtime_folders: tuple[Path, ...] = ()
     """Where the DLLs are that its own libraries stand for."""
 
+    def import_library_command(self, definition: str, output: str) -> list[str]:
+        if self.is_mingw:
+            gcc = self.tools["CMAKE_C_COMPILER"]
+            return [str(gcc.with_name(gcc.name.replace("gcc", "dlltool"))), "-d", definition, "-l", output]
+        return [str(self.tools["CMAKE_AR"]), "/nologo", "/machine:x64", f"/def:{definition}", f"/out:{output}"]
+
     @property
     def is_mingw(self) -> bool:
         return self.name == "mingw"
+
+
+def windows_path(path: Path) -> str:
+    """How a Windows program names a file of this machine. Wine shows it as drive Z."""
+    return path.as_posix() if os.name == "nt" else f"Z:{path.as_posix()}"

@@ -1,6 +1,7 @@
 """A configured project's targets, from CMake's File API."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,7 @@ def _target(fields: Any, source: Path, build: Path) -> Target:
     folders = []
     for part in fields.get("link", {}).get("commandFragments", ()):
         text = part["fragment"].replace('"', "").replace("\\ ", " ")
-        if part["role"] == "libraries" and (build / text).is_file():
+        if part["role"] == "libraries" and os.path.isfile(build / text):  # noqa: PTH113 (it may be too long for a name)
             folders.append((build / text).parent)
         elif part["role"] == "libraryPath":
             folders.append(build / re.sub(r"(?i:^[-/]libpath:)|^-L", "", text))

@@ -12,7 +12,7 @@ from torchship.readers.source import Source
 UNKNOWN_NAMESPACE = "?"
 
 _OPENS_LIBRARY = (b"??0Library@torch@@", b"aoti_torch_library_init_")
-_REGISTERS = (*_OPENS_LIBRARY, b"??0RegisterOperators@c10@@", b"?registerOperator@jit@torch@@")
+REGISTERING_SYMBOLS = (*_OPENS_LIBRARY, b"??0RegisterOperators@c10@@", b"?registerOperator@jit@torch@@")
 _TAKE_A_NAME = (b"?parseSchemaOrName@jit@torch@@", b"?schema@Options@RegisterOperators@c10@@")
 _SCHEMA = re.compile(rb"\s*(?:(\w+)::)?(\w+)(?:\.\w+)?\([^\n]*\) ?-> ?")
 _NAME = re.compile(rb"(?:([A-Za-z_]\w*)::)?([A-Za-z_]\w+)(?:\.\w+)?")
@@ -48,7 +48,9 @@ class Operators:
 
 def registers_operators(image: Image) -> bool:
     imports = (wanted for wanted in image.imports if wanted.dll.lower().startswith("torch"))
-    return any(isinstance(symbol, bytes) and symbol.startswith(_REGISTERS) for w in imports for symbol in w.symbols)
+    return any(
+        isinstance(symbol, bytes) and symbol.startswith(REGISTERING_SYMBOLS) for w in imports for symbol in w.symbols
+    )
 
 
 def read_operators(source: Source, image: Image) -> Operators:

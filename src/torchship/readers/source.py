@@ -28,8 +28,14 @@ class WholeSource:
 
 @contextmanager
 def mapped(path: Path) -> Iterator[Source]:
+    with mapped_bytes(path) as data:
+        yield WholeSource(data)
+
+
+@contextmanager
+def mapped_bytes(path: Path) -> Iterator[Buffer]:
     if not path.stat().st_size:  # an empty file cannot be mapped
-        yield WholeSource(b"")
+        yield b""
         return
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        yield WholeSource(data)
+        yield data

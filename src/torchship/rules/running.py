@@ -46,9 +46,13 @@ def judge(outcome: Outcome, loaded: Loaded, static: Sequence[Finding]) -> Iterat
 
 def _from_outside(outcome: Outcome, loaded: Loaded) -> Iterator[Finding]:
     wanted = {link.want.key for process in loaded.processes for link in process.links if link.is_absent}
+    local = filter(None, (outcome.local(path) for path, _ in outcome.trace.modules))
+    system = {path.parent for path in local if path.name.lower() == "kernel32.dll"}
     for windows_path in dict.fromkeys(path for path, _ in outcome.trace.modules):
         path, name = outcome.local(windows_path), PureWindowsPath(windows_path).name
         if not path or is_part_of_windows(name.lower()) or path.is_relative_to(outcome.program.parent):
+            continue
+        if path.parent in system and name.lower() not in wanted:  # what Windows' own DLLs load in turn
             continue
         if loaded.deployment.installs_vc_runtime and family_of(name) is VC_RUNTIME:
             continue

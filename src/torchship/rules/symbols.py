@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import islice
 
@@ -16,12 +17,13 @@ _STRING = "std::basic_string<char, std::char_traits<char>, std::allocator<char>>
 def readable(symbol: Symbol) -> str:
     if isinstance(symbol, int):
         return f"ordinal {symbol}"
-    from pydemumble import demangle
+    from pycxxfilt import demangle
 
     text = symbol.decode("utf-8", "replace")
     # The demangler recurses, and no compiler writes a longer name: MSVC hashes those past 4,096 bytes.
     if len(symbol) <= 4096 and symbol.isascii():
-        text = _NOISE.sub("", demangle(text) or text).replace(_STRING, "std::string")
+        with suppress(ValueError):  # it only looks mangled
+            text = _NOISE.sub("", demangle(text) or text).replace(_STRING, "std::string")
     return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
 
 

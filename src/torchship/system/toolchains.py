@@ -4,11 +4,14 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from torchship.errors import TorchshipError
 from torchship.models.msvc_tree import MsvcTree, open_msvc_tree
-from torchship.models.toolchain import Toolchain
+from torchship.models.toolchain import Toolchain, windows_path
 from torchship.system.atomic import locked, short_hash, write_if_changed
 from torchship.system.conda import conda_prefix
 from torchship.system.context import Context
@@ -27,6 +30,11 @@ _LLVM_TOOLS = {
     "CMAKE_RC_COMPILER": "llvm-rc",
     "CMAKE_MT": "llvm-mt",
 }
+_MSVC_TOOLS = {
+    "CMAKE_C_COMPILER": "cl.exe", "CMAKE_CXX_COMPILER": "cl.exe", "CMAKE_LINKER": "link.exe", "CMAKE_AR": "lib.exe",
+    "CMAKE_RC_COMPILER": "rc.exe", "CMAKE_MT": "mt.exe",
+}  # fmt: skip
+_KITS_KEY = r"SOFTWARE\WOW6432Node\Microsoft\Windows Kits\Installed Roots"
 # Packages that keep LLVM off PATH: Homebrew's, and the installer for Windows.
 _LLVM_HOMES = (
     *(f"{brew}/opt/{formula}/bin" for brew in ("/opt/homebrew", "/usr/local") for formula in ("llvm", "lld")),
@@ -42,14 +50,54 @@ def find_toolchain(context: Context, name: str) -> Toolchain:
         raise TorchshipError(
             f"the {name} toolchain needs MSVC's headers and libraries, and none were found", HOW_TO_GET_MSVC
         )
-    if name == "msvc":
+    if name == "msvc" and os.name != "nt":
         raise TorchshipError("cl.exe runs only on Windows", "Use --toolchain clang-cl, which builds the same programs.")
-    return _clang_cl(context, open_msvc_tree(root))
+    tree = open_msvc_tree(root, windows_kits(context))
+    is_cl_usable = os.name == "nt" and tree.tools
+    return microsofts(tree) if name == "msvc" or (name == "auto" and is_cl_usable) else _clang_cl(context, tree)
 
 
 def msvc_root(context: Context) -> Path | None:
-    named = context.environ.get("TORCHSHIP_MSVC")
-    return Path(named).expanduser().resolve() if named else None
+    if named := context.environ.get("TORCHSHIP_MSVC"):
+        return Path(named).expanduser().resolve()
+    vswhere = Path(context.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio/Installer/vswhere.exe")
+    if os.name != "nt" or not vswhere.is_file():
+        return None
+    query = "-latest -prerelease -products * -requires Microsoft.VisualStudio.Component.VC.Tools.x86.x64"
+    command = [str(vswhere), *query.split(), "-property", "installationPath", "-utf8"]
+    found = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8-sig").stdout.strip()
+    return Path(found) if found else None
+
+
+def windows_kits(context: Context) -> Path | None:
+    """Where Visual Studio's installer has put the Windows SDK."""
+    if sys.platform == "win32":
+        import winreg
+
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, _KITS_KEY) as key:
+            return Path(winreg.QueryValueEx(key, "KitsRoot10")[0])
+        return Path(context.environ.get("PROGRAMFILES(X86)", ""), "Windows Kits/10")
+    return None
+
+
+def find_launcher(context: Context, name: str) -> Path:
+    found = shutil.which(name, path=context.environ.get("PATH"))
+    if not found:
+        raise TorchshipError(f"the compiler launcher {name} is not installed, or not on PATH")
+    return Path(found).absolute()
+
+
+def microsofts(tree: MsvcTree) -> Toolchain:
+    """cl.exe, with the environment that the x64 developer prompt would give it."""
+    tools = {}
+    for variable, name in _MSVC_TOOLS.items():
+        found = next((folder / name for folder in tree.tools if (folder / name).is_file()), None)
+        if not found:
+            raise TorchshipError(f"{tree.root} has no {name} for x64", "Install the C++ workload, or use clang-cl.")
+        tools[variable] = found
+    folders = {"PATH": tree.tools, "INCLUDE": tree.includes, "LIB": tree.libraries}
+    environ = {name: ";".join(map(windows_path, paths)) for name, paths in folders.items()}
+    return Toolchain("msvc", tools, environ={**environ, "VSLANG": "1033"}, msvc=tree)
 
 
 def _mingw(context: Context) -> Toolchain:

@@ -1,6 +1,5 @@
 """Wine, in a prefix of our own that lacks what a clean Windows lacks."""
 
-import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -40,11 +39,6 @@ class Wine:
             raise TorchshipError("--cpu needs QEMU's user mode", "Install it (Debian: apt install qemu-user).")
         # Wine would start itself again, outside the emulator. check=off silences a list of unemulated features.
         return [qemu, "-E", "WINELOADERNOEXEC=1", "-cpu", f"{EMULATED[cpu]},check=off", str(self.loader)]
-
-
-def windows_path(path: Path) -> str:
-    """How programs under Wine name a file of this machine."""
-    return path.as_posix() if os.name == "nt" else f"Z:{path.as_posix()}"
 
 
 @contextmanager

@@ -7,18 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchship.errors import TorchshipError
-from torchship.findings import Finding, Report, Severity
+from torchship.findings import Finding, Ignore, Report, Severity
 from torchship.knowledge.build_settings import CONFIGS
-from torchship.models.libtorch import LibTorch
+from torchship.models.msvc_tree import debug_runtime_folders
 from torchship.models.vc_runtime import generation
 from torchship.readers.cmake_reply import Target, read_targets
 from torchship.system.atomic import locked, replacing_file
 from torchship.system.context import Context
-from torchship.system.toolchains import HOW_TO_GET_MSVC, find_toolchain
+from torchship.system.toolchains import HOW_TO_GET_MSVC
 from torchship.workflows.bundle import Bundle, is_zip, make_bundle, require_usable
 from torchship.workflows.cmake_driver import BuildFolder
 from torchship.workflows.cmake_setup import FULL_API_MARK, cmake_files
-from torchship.workflows.libtorch import resolve_libtorch
+from torchship.workflows.integrate import assemble_kit
+from torchship.workflows.kit import Kit
 from torchship.workflows.settings import Settings, settings_in
 
 
@@ -42,42 +43,45 @@ def build(
     )
     destination = (settings.output or source / "dist").resolve()
     require_usable(context, destination)
-    tools = find_toolchain(context, settings.toolchain)
-    libtorch = resolve_libtorch(context, settings.torch, settings.index_url)
-    _require_x64(libtorch)
-    path = settings.build_dir or source / "build" / f"{tools.name}-{settings.config}"
-    folder = BuildFolder(context, path.resolve(), tools)
-    context.progress.step(f"Building {source.name} with {tools.name} on torch {libtorch.version}, {settings.config}")
+    kit = assemble_kit(context, settings)
+    if kit.libtorch.is_debug and settings.config != "debug":
+        raise TorchshipError(f"{kit.libtorch.root} is a debug LibTorch", "Use --config debug, or a release LibTorch.")
+    name = kit.toolchain.name
+    path = settings.build_dir or source / "build" / f"{name}-{settings.config}"
+    folder = BuildFolder(context, path.resolve(), kit.toolchain)
+    context.progress.step(f"Building {source.name} with {name} on torch {kit.libtorch.version}, {settings.config}")
     with locked(context, folder.path):
         folder.claim()
-        files = cmake_files(libtorch, tools, settings.cpu)
-        if not folder.configure(source, files, {"CMAKE_BUILD_TYPE": CONFIGS[settings.config], **settings.define}):
-            return Bundle(_failure(folder, source), destination)
-        if not folder.compile(settings.targets, jobs):
+        defines = {"CMAKE_BUILD_TYPE": CONFIGS[settings.config], **settings.define}
+        if not (folder.configure(source, cmake_files(kit), defines) and folder.compile(settings.targets, jobs)):
             return Bundle(_failure(folder, source), destination)
         targets = read_targets(folder.path)
-        shipped = _shipped(targets, settings.targets, source)
-        search = (*settings.search, *_library_folders(targets), *tools.runtime_folders)
-        result = make_bundle(
-            context,
-            replace(settings, search=search),
-            libtorch,
-            [target.binary for target in shipped if target.binary],
-            destination,
-            toolset=generation(tools.msvc.toolset) if tools.msvc else (),
-        )
+        result = _bundle(kit, targets, _shipped(targets, settings.targets, source), destination)
         if result.written:
             _keep_symbols(targets, result)
     return result
 
 
+def _bundle(kit: Kit, targets: Sequence[Target], shipped: Sequence[Target], destination: Path) -> Bundle:
+    msvc, remark = kit.toolchain.msvc, None
+    settings = replace(kit.settings, search=(*kit.search, *_library_folders(targets)))
+    if kit.libtorch.is_debug and msvc:
+        remark = "This is a true debug build, with the debug C++ runtime: it is for your own machines only."
+        settings = settings.override(search=debug_runtime_folders(msvc), ignore=[Ignore("not-redistributable", remark)])
+    elif settings.config == "debug" and msvc:
+        remark = (
+            "This LibTorch is a release build, so your code is unoptimised and debuggable but uses the release C++ "
+            "runtime (/MD, no _DEBUG). A debug LibTorch gives a true debug build."
+        )
+    binaries = [target.binary for target in shipped if target.binary]
+    toolset = generation(msvc.toolset) if msvc else ()
+    return replace(
+        make_bundle(kit.context, settings, kit.libtorch, binaries, destination, toolset=toolset), remark=remark
+    )
+
+
 def symbols_folder(output: Path) -> Path:
     return output.with_name(f"{output.stem if is_zip(output) else output.name}-symbols")
-
-
-def _require_x64(libtorch: LibTorch) -> None:
-    if libtorch.machine != "x64":
-        raise TorchshipError(f"{libtorch.root} is a LibTorch for {libtorch.machine}, and torchship builds for x64")
 
 
 def _shipped(targets: Sequence[Target], named: Sequence[str], source: Path) -> list[Target]:

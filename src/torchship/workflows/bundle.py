@@ -35,6 +35,8 @@ class Bundle:
     files: tuple[ManifestFile, ...] = ()
     written: bool = False
     """A bundle with an error is not written, nor is a dry run."""
+    remark: str | None = None
+    """What is special about this build."""
 
 
 def bundle(

@@ -64,10 +64,10 @@ class BuildFolder:
             stamp, state
         )
 
-    def compile(self, targets: Sequence[str], jobs: int | None) -> bool:
+    def compile(self, targets: Sequence[str], jobs: int | None, label: str = "Compiling") -> bool:
         jobs_text = str(jobs) if jobs else self._environ.get("CMAKE_BUILD_PARALLEL_LEVEL")
         command = [_ninja(), *(["-j", jobs_text] if jobs_text else []), "--", *targets]
-        with self.context.progress.bar("Compiling") as advance:
+        with self.context.progress.bar(label) as advance:
 
             def on_line(line: str) -> None:
                 self.context.progress.output(line)

@@ -1,13 +1,18 @@
 """The CMake files that carry our settings into a project."""
 
+import json
 import os
 import subprocess
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from torchship.knowledge import build_settings as flags
-from torchship.models.libtorch import LibTorch
+from torchship.models.libtorch import CONFIG
 from torchship.models.toolchain import Toolchain
+from torchship.system.toolchains import find_launcher
+from torchship.workflows.kit import Kit
+from torchship.workflows.precompile import home_of
 
 TOOLCHAIN_FILE = "toolchain.cmake"
 MODULE_FILE = "torchship.cmake"
@@ -22,15 +27,21 @@ _FULL_API_HEADERS = (
 )  # fmt: skip
 
 
-def cmake_files(libtorch: LibTorch, toolchain: Toolchain, baseline: str) -> dict[str, str]:
+def cmake_files(kit: Kit) -> dict[str, str]:
     """The text of each file, by its relative name."""
-    files = {path.name: path.read_text("utf-8") for path in _STATIC.iterdir()}
-    files[MODULE_FILE] = _module_header(libtorch, toolchain, baseline) + files[MODULE_FILE]
-    files[TOOLCHAIN_FILE] = _toolchain_file(toolchain)
-    if toolchain.is_mingw:
-        # A missing include stops the compiler at once, where #error would let pages follow.
-        files |= {f"{_GUARD_FOLDER}/{header}": f"#include <{FULL_API_MARK}>\n" for header in _FULL_API_HEADERS}
-    return files
+    static = (path for path in sorted(_STATIC.rglob("*")) if path.is_file())
+    files = {path.relative_to(_STATIC).as_posix(): path.read_text("utf-8") for path in static}
+    files[MODULE_FILE] = _module_header(kit) + files[MODULE_FILE]
+    files[TOOLCHAIN_FILE] = _toolchain_file(kit.toolchain)
+    stored = (kit.libtorch.root / CONFIG).stat().st_mtime_ns
+    launcher = {
+        "cache": str(kit.context.cache),
+        "stamp": f"{kit.libtorch.root} {stored}",
+        "archiver": str(kit.toolchain.tools.get("CMAKE_AR")),
+    }
+    files["launcher.json"] = json.dumps({**launcher, "search": [str(f) for f in (kit.libtorch.libraries, *kit.search)]})
+    # A missing include stops the compiler at once, where #error would let pages follow.
+    return files | {f"{_GUARD_FOLDER}/{header}": f"#include <{FULL_API_MARK}>\n" for header in _FULL_API_HEADERS}
 
 
 def quoted(value: object) -> str:
@@ -39,26 +50,31 @@ def quoted(value: object) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("$", "\\$").replace("@", "\\@") + '"'
 
 
-def _module_header(libtorch: LibTorch, toolchain: Toolchain, baseline: str) -> str:
-    compile_flags: tuple[str, ...]
-    if toolchain.is_mingw:
-        compile_flags = (*flags.MINGW_COMPILE, f"-march={baseline}")
-        link_flags, optimised = flags.MINGW_LINK, flags.MINGW_LINK_OPTIMISED
-    else:
-        compile_flags = (*flags.MSVC_COMPILE, *flags.MSVC_BASELINES[baseline])
-        link_flags, optimised = flags.MSVC_LINK, flags.MSVC_LINK_OPTIMISED
+def _module_header(kit: Kit) -> str:
+    libtorch, settings, vision = kit.libtorch, kit.settings, kit.torchvision
     variables = {
-        "TORCHSHIP_TORCH_ROOT": libtorch.root,
-        "TORCHSHIP_TORCH_IS_DEBUG": libtorch.is_debug,
-        "TORCHSHIP_CXX_STANDARD": libtorch.cxx_standard,
-        "TORCHSHIP_MINGW": toolchain.is_mingw,
-        "TORCHSHIP_COMPILE_FLAGS": ";".join(compile_flags),
-        "TORCHSHIP_LINK_FLAGS": ";".join(link_flags),
-        "TORCHSHIP_OPTIMISED_LINK_FLAGS": ";".join(optimised),
+        "TORCH_ROOT": libtorch.root,
+        "TORCH_IS_DEBUG": libtorch.is_debug,
+        "CXX_STANDARD": libtorch.cxx_standard,
+        "MSVC_COMPILE": ";".join((*flags.MSVC_COMPILE, *flags.MSVC_BASELINES[settings.cpu])),
+        "MSVC_LINK": ";".join(flags.MSVC_LINK),
+        "MSVC_LINK_OPTIMISED": ";".join(flags.MSVC_LINK_OPTIMISED),
+        "MINGW_COMPILE": ";".join((*flags.MINGW_COMPILE, f"-march={settings.cpu}")),
+        "MINGW_LINK": ";".join(flags.MINGW_LINK),
+        "MINGW_LINK_OPTIMISED": ";".join(flags.MINGW_LINK_OPTIMISED),
+        "SYSTEM_LIBRARIES": ";".join(flags.SYSTEM_LIBRARIES),
+        "PYTHON": Path(sys.executable),
+        "LAUNCHER": find_launcher(kit.context, settings.launcher) if settings.launcher else "",
+        "PRECOMPILED": home_of(kit.context) if settings.precompile else "",
+        "KEEP_OPERATORS": settings.keep_operators,
+        "VISION_DLL": vision.dll if vision else "",
+        "VISION_LIBRARY": vision.import_library if vision else "",
+        "VISION_INCLUDE": vision.include if vision else "",
     }
     return (
-        f"# Written by torchship: settings for shipping a program on LibTorch. Include it after project().\n"
-        f'{_assignments(variables)}set(TORCHSHIP_FILES "${{CMAKE_CURRENT_LIST_DIR}}")\n'
+        "# Written by torchship: settings for shipping a program on LibTorch. Include it after project().\n"
+        + _assignments({f"TORCHSHIP_{name}": value for name, value in variables.items()})
+        + 'set(TORCHSHIP_FILES "${CMAKE_CURRENT_LIST_DIR}")\n'
     )
 
 

@@ -26,6 +26,12 @@ class Settings:
         default=None,
         metadata=_about("spec", "The LibTorch: a version, a wheel, an official zip, a folder or a name in the store."),
     )
+    torchvision: str | None = field(
+        default=None,
+        metadata=_about(
+            "spec", "The torchvision for `find_package(TorchVision)`: a version, a wheel or a source tree."
+        ),
+    )
     index_url: str | None = field(
         default=None, metadata=_about("text", "The package index to fetch torch from, in place of pip's and uv's.")
     )
@@ -47,6 +53,14 @@ class Settings:
         ),
     )
     define: Mapping[str, str] = field(default_factory=dict, metadata=_about("table", "CMake cache variables."))
+    launcher: str | None = field(
+        default=None, metadata=_about("text", "A program to run the compiler through, such as sccache or ccache.")
+    )
+    precompile: bool = field(default=True, metadata=_about("flag", "Precompile torch's headers."))
+    keep_operators: bool = field(
+        default=True,
+        metadata=_about("flag", "Keep linked libraries that register operators, though nothing calls them."),
+    )
     search: tuple[Path, ...] = field(default=(), metadata=_about("paths", "More folders to take DLLs from."))
     include: tuple[Path, ...] = field(default=(), metadata=_about("paths", "More files and folders to ship."))
     models: tuple[Path, ...] = field(
@@ -84,7 +98,7 @@ class Settings:
                 changes[name] = {**current, **dict(value or ())}
             elif isinstance(current, tuple) and value:
                 changes[name] = tuple(value) if name == "targets" else (*current, *value)
-            elif value:
+            elif value or value is False:
                 changes[name] = value
         return replace(self, **changes)
 
@@ -119,6 +133,12 @@ def read_settings(path: Path) -> Settings:
 def _text(key: str, value: object, base: Path) -> str:
     if not isinstance(value, str) or "\0" in value:
         raise TorchshipError(f"{key} has to be text in quotes, not {value!r}")
+    return value
+
+
+def _flag(key: str, value: object, base: Path) -> bool:
+    if not isinstance(value, bool):
+        raise TorchshipError(f"{key} has to be true or false, not {value!r}")
     return value
 
 
@@ -161,6 +181,7 @@ def _suggestion(wrong: str, choices: Sequence[str]) -> str:
 
 _READERS: dict[str, Callable[[str, object, Path], object]] = {
     "text": _text,
+    "flag": _flag,
     "path": _path,
     "spec": _spec,
     "texts": _list_of(_text),

@@ -9,6 +9,7 @@ file(WRITE ${CMAKE_BINARY_DIR}/vision.def "LIBRARY _C.pyd\nEXPORTS\n?cuda_versio
 execute_process(COMMAND ${CMAKE_AR} /def:vision.def /machine:x64 /out:vision.lib
   WORKING_DIRECTORY ${CMAKE_BINARY_DIR} COMMAND_ERROR_IS_FATAL ANY)
 
+set(CMAKE_CXX_LINKER_LAUNCHER "") # as a link without our settings
 foreach(program unanchored anchored)
   add_executable(${program})
   target_link_libraries(${program} PRIVATE code)

@@ -18,8 +18,8 @@ void print(const std::string& label, const torch::Tensor& tensor) {
 }
 
 void multiply() {
-  const auto a = torch::tensor({1.0f, 2.0f, 3.0f, 4.0f}).reshape({2, 2});
-  const auto b = torch::tensor({5.0f, 6.0f, 7.0f, 8.0f}).reshape({2, 2});
+  const auto a = torch::arange(1, 5, torch::kFloat).reshape({2, 2});
+  const auto b = torch::arange(5, 9, torch::kFloat).reshape({2, 2});
   print("product", torch::matmul(a, b));
 }
 

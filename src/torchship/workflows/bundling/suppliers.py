@@ -15,6 +15,7 @@ from torchship.models.vc_runtime import Version
 from torchship.readers.metadata import Metadata, name_in, read_metadata
 from torchship.readers.text import read_text
 from torchship.rules.wording import dotted
+from torchship.system import digests
 from torchship.system.atomic import locked, replacing_folder
 from torchship.system.conda import LICENCES, conda_prefix
 from torchship.system.context import Context
@@ -113,12 +114,12 @@ class Suppliers:
         return Supply((self._disk.folder(folder),), _component(folder / DIST_INFO))
 
 
-def unpacked_libraries(context: Context, requirement: str) -> Path:
+def unpacked_libraries(context: Context, wheel: str | Path, index_url: str | None = None) -> Path:
     """A folder in the store with a wheel's DLLs side by side, and its metadata."""
     from torchship.system.wheels import fetch_wheel
 
-    wheel = fetch_wheel(context, requirement)
-    folder = context.cache / "libraries" / wheel.stem
+    wheel = wheel if isinstance(wheel, Path) else fetch_wheel(context, wheel, index_url)
+    folder = context.cache / "libraries" / f"{wheel.stem}-{digests.sha256(context, wheel)[:8]}"
     with locked(context, folder):
         if not folder.is_dir():
             from torchship.readers.archive import read_archive

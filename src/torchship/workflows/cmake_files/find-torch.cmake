@@ -16,7 +16,7 @@ endif()
 # Most releases only set CXX_STANDARD on their imported target, which does nothing.
 set_property(TARGET torch APPEND PROPERTY INTERFACE_COMPILE_FEATURES cxx_std_${TORCHSHIP_CXX_STANDARD})
 
-if(TORCHSHIP_MINGW)
+if(TORCHSHIP_STYLE STREQUAL "MINGW")
   # These are options of MSVC.
   foreach(_target c10 torch torch_cpu)
     set_property(TARGET ${_target} PROPERTY INTERFACE_COMPILE_OPTIONS "")

@@ -1,0 +1,35 @@
+"""The flags that MSBuild's properties stand for, from Microsoft's reference for the CL and Link tasks."""
+
+COMPILE_PROPERTIES = {
+    "Optimization": {"Disabled": "/Od", "MinSpace": "/O1", "MaxSpeed": "/O2", "Full": "/Ox"},
+    "RuntimeLibrary": {
+        "MultiThreaded": "/MT", "MultiThreadedDebug": "/MTd", "MultiThreadedDLL": "/MD",
+        "MultiThreadedDebugDLL": "/MDd",
+    },
+    "DebugInformationFormat": {"OldStyle": "/Z7", "ProgramDatabase": "/Zi", "EditAndContinue": "/ZI"},
+    "LanguageStandard": {
+        "stdcpp14": "/std:c++14", "stdcpp17": "/std:c++17", "stdcpp20": "/std:c++20", "stdcpp23": "/std:c++23preview",
+        "stdcpplatest": "/std:c++latest",
+    },
+    "EnableEnhancedInstructionSet": {
+        "StreamingSIMDExtensions2": "/arch:SSE2", "AdvancedVectorExtensions": "/arch:AVX",
+        "AdvancedVectorExtensions2": "/arch:AVX2", "AdvancedVectorExtensions512": "/arch:AVX512",
+        "AdvancedVectorExtensions101": "/arch:AVX10.1",
+    },
+    "ExceptionHandling": {"Sync": "/EHsc", "Async": "/EHa", "SyncCThrow": "/EHs"},
+    "FunctionLevelLinking": {"true": "/Gy", "false": "/Gy-"},
+    "WholeProgramOptimization": {"true": "/GL"},
+    "OpenMPSupport": {"true": "/openmp"},
+    "FloatingPointModel": {"Precise": "/fp:precise", "Strict": "/fp:strict", "Fast": "/fp:fast"},
+    "InlineFunctionExpansion": {"Disabled": "/Ob0", "OnlyExplicitInline": "/Ob1", "AnySuitable": "/Ob2"},
+}  # fmt: skip
+
+LINK_PROPERTIES = {
+    "GenerateDebugInformation": {"true": "/DEBUG", "DebugFull": "/DEBUG:FULL", "DebugFastLink": "/DEBUG:FASTLINK"},
+    "OptimizeReferences": {"true": "/OPT:REF", "false": "/OPT:NOREF"},
+    "EnableCOMDATFolding": {"true": "/OPT:ICF", "false": "/OPT:NOICF"},
+    "LinkTimeCodeGeneration": {
+        "UseLinkTimeCodeGeneration": "/LTCG", "UseFastLinkTimeCodeGeneration": "/LTCG:INCREMENTAL",
+    },
+    "TargetMachine": {"MachineX86": "/MACHINE:X86", "MachineX64": "/MACHINE:X64", "MachineARM64": "/MACHINE:ARM64"},
+}  # fmt: skip

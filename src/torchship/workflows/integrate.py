@@ -1,0 +1,44 @@
+"""The settings of `build`, as files for those who call CMake or Visual Studio themselves."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from torchship.errors import TorchshipError
+from torchship.system.atomic import write_if_changed
+from torchship.system.context import Context
+from torchship.system.toolchains import find_toolchain
+from torchship.workflows.cmake_setup import MODULE_FILE, cmake_files
+from torchship.workflows.kit import Kit
+from torchship.workflows.libtorch import resolve_libtorch
+from torchship.workflows.settings import Settings
+
+
+def assemble_kit(context: Context, settings: Settings) -> Kit:
+    toolchain = find_toolchain(context, settings.toolchain)
+    kit = Kit(context, settings, toolchain, resolve_libtorch(context, settings.torch, settings.index_url))
+    if kit.libtorch.machine != "x64":
+        raise TorchshipError(
+            f"{kit.libtorch.root} is a LibTorch for {kit.libtorch.machine}, and torchship builds for x64"
+        )
+    if not settings.torchvision:
+        return kit
+    from torchship.workflows.torchvision import provide
+
+    return replace(kit, torchvision=provide(kit, settings.torchvision))
+
+
+def integrate(folder: str | Path, *, settings: Settings | None = None, context: Context | None = None) -> list[Path]:
+    """Write a CMake toolchain file, a CMake module and a property sheet. They name paths of this machine."""
+    from torchship.workflows import props
+
+    folder = Path(folder).resolve()
+    # An object that uses our precompiled header needs a library in the store, so it could not be installed.
+    kit = assemble_kit(context or Context(), replace(settings or Settings(), precompile=False))
+    files = {**cmake_files(kit), props.FILE_NAME: props.property_sheet(kit)}
+    module = folder / MODULE_FILE
+    if not (module.is_file() and module.read_bytes().startswith(b"# Written by torchship")):
+        for taken in (folder / name for name in files if (folder / name).exists()):
+            raise TorchshipError(f"{taken} was not written by torchship", "Name another folder.")
+    for name, text in files.items():
+        write_if_changed(folder / name, text)
+    return [folder / name for name in files]

@@ -1,0 +1,9 @@
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <iostream>
+
+int main() {
+  for (const auto& op : c10::Dispatcher::singleton().getAllOpNames()) {
+    std::cout << op.name << "\n";
+  }
+}
