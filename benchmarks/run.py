@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torchship
 
-PARTS = ("checking", "bundling", "building")
+PARTS = ("checking", "bundling", "building", "auditing")
 
 
 def main() -> None:

@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from torchship.system.clean_room import Streams
     from torchship.system.context import Context, Progress
     from torchship.system.store import Entry
+    from torchship.workflows.audit import Audit, audit
     from torchship.workflows.build import build
     from torchship.workflows.bundle import Bundle, bundle
     from torchship.workflows.check import check
+    from torchship.workflows.explain import explain
     from torchship.workflows.inspect import Inspection, inspect
     from torchship.workflows.integrate import integrate
     from torchship.workflows.libtorch import get_libtorch, list_libtorch, remove_libtorch
@@ -27,6 +29,8 @@ _HOMES = {
     "findings": ("Finding", "Ignore", "Report", "Severity", "Unchecked"),
     "system.context": ("Context", "Progress"),
     "system.store": ("Entry",),
+    "workflows.audit": ("Audit", "audit"),
+    "workflows.explain": ("explain",),
     "workflows.build": ("build",),
     "workflows.bundle": ("Bundle", "bundle"),
     "workflows.check": ("check",),
@@ -40,6 +44,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Audit",
     "Bundle",
     "Context",
     "Entry",
@@ -55,11 +60,14 @@ __all__ = [
     "TorchshipError",
     "Unchecked",
     "__version__",
+    "audit",
     "build",
     "bundle",
     "check",
+    "explain",
     "get_libtorch",
-    "inspect", "integrate",
+    "inspect",
+    "integrate",
     "list_libtorch",
     "new",
     "read_settings",

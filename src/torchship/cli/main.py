@@ -19,8 +19,9 @@ COMMANDS = {
     "bundle": "collect binaries and all that they load in a folder or zip",
     "check": "say whether files will load and work on a clean Windows",
     "run": "run a program cut off from this machine, and explain a failure",
+    "audit": "judge how something is built, before or after compiling it",
     "inspect": "show versions, build settings, dependencies, sizes and operators",
-    "explain": "show a rule's manual page",
+    "explain": "find the cause and the fix behind an error log, or show a rule's page",
     "integrate": "write the build settings as CMake files and a Visual Studio property sheet",
     "libtorch": "manage the LibTorch builds on this machine",
 }

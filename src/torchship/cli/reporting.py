@@ -45,7 +45,9 @@ def print_report(
 
         print(*filter(None, [github.render(report)]), sep="\n")
     else:
-        print(*filter(None, (text.render(report, verdict, style_from(options)), details)), sep="\n\n")
+        print(
+            *filter(None, (text.render(report, verdict, style_from(options), details.count("\n")), details)), sep="\n\n"
+        )
     return 0 if report.ok else 1
 
 

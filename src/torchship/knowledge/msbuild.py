@@ -33,3 +33,28 @@ LINK_PROPERTIES = {
     },
     "TargetMachine": {"MachineX86": "/MACHINE:X86", "MachineX64": "/MACHINE:X64", "MachineARM64": "/MACHINE:ARM64"},
 }  # fmt: skip
+
+# Properties that are lists, with the flag that goes before each item.
+COMPILE_LISTS = {
+    "AdditionalIncludeDirectories": "/I", "PreprocessorDefinitions": "/D", "UndefinePreprocessorDefinitions": "/U",
+}  # fmt: skip
+LINK_LISTS = {
+    "AdditionalLibraryDirectories": "/LIBPATH:",
+    "AdditionalDependencies": "",
+    "ForceSymbolReferences": "/INCLUDE:",
+}
+
+
+def defaults(is_debug: bool, is_whole_program: bool) -> dict[str, dict[str, str]]:
+    """What Visual Studio's own property sheets set, by UseDebugLibraries and WholeProgramOptimization."""
+    compiler = {
+        "Optimization": "Disabled" if is_debug else "MaxSpeed",
+        "RuntimeLibrary": "MultiThreadedDebugDLL" if is_debug else "MultiThreadedDLL",
+        "DebugInformationFormat": "EditAndContinue" if is_debug else "ProgramDatabase",
+        "ExceptionHandling": "Sync",
+    }
+    linker = {"GenerateDebugInformation": "true", "AdditionalDependencies": "kernel32.lib;user32.lib;advapi32.lib"}
+    if is_whole_program:
+        compiler["WholeProgramOptimization"] = "true"
+        linker |= {"LinkTimeCodeGeneration": "UseFastLinkTimeCodeGeneration", "OptimizeReferences": "true"}
+    return {"ClCompile": compiler, "Link": linker}

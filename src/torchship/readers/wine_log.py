@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 DEBUG_CHANNELS = "-all,err+module,err+seh,+loaddll"
+_KEPT_ERRORS = 1 << 18
 
 _OWN_LINE = re.compile(
     rb"(?:[0-9a-f]{4}:(?:trace|err|warn|fixme):\w+:|^wine: |wine: (?=Unhandled|Call from)"
@@ -34,13 +35,17 @@ class Trace:
     exception: tuple[int, int] | None = None
     """The code and the address of the one that ended the program."""
     failed_to_start: str | None = None
+    errors: bytes = b""
+    """The end of what the program wrote to standard error."""
 
 
 def separate(chunk: bytes, trace: Trace) -> bytes:
     """Record Wine's lines, and return the rest."""
     for line in _OWN_LINE.findall(chunk):
         _record(line.decode("utf-8", "replace"), trace)
-    return _OWN_LINE.sub(b"", chunk)
+    rest = _OWN_LINE.sub(b"", chunk)
+    trace.errors = (trace.errors + rest)[-_KEPT_ERRORS:]
+    return rest
 
 
 def _record(line: str, trace: Trace) -> None:

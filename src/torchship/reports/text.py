@@ -38,13 +38,17 @@ class Style:
         )
 
 
-def render(report: Report, verdict: Verdict, style: Style) -> str:
+def render(report: Report, verdict: Verdict, style: Style, lines_after: int = 0) -> str:
     blocks = [_finding(finding, style) for finding in report.findings]
     blocks += [_aside(f"unchecked: {item.what}: {item.why}.", style) for item in report.unchecked]
     blocks += [_aside(f"ignored: {found.rule} in {found.file}: {reason}", style) for found, reason in report.ignored]
     lines = [_headline(report, verdict, style)]
     for shown, block in enumerate(blocks):
-        if shown and not style.everything and len(lines) + len(block) > _SCREEN_LINES - 4:
+        if (
+            shown
+            and not style.everything
+            and len(lines) + len(block) > max(_SCREEN_LINES - lines_after, _SCREEN_LINES // 2) - 4
+        ):
             rules = sorted({finding.rule for finding in report.findings[shown:]})
             which = f" ({', '.join(rules)})" if rules else ""
             lines += ["", *style.wrap(f"{len(blocks) - shown} more{which}; --all shows them.", "", "")]

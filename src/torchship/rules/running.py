@@ -27,7 +27,7 @@ _STOP_WINDOWS = ("missing-symbol", "shadowed-dll", "missing-dll", "corrupt-binar
 
 
 def judge(outcome: Outcome, loaded: Loaded, static: Sequence[Finding]) -> Iterator[Finding | Unchecked]:
-    """`static` is what `check` finds in the program. A failure is traced to that where it can be."""
+    """`static` is what `check` finds in the program and `explain` in its errors."""
     errors = [finding for finding in static if finding.severity is Severity.ERROR]
     outside = list(_from_outside(outcome, loaded))
     yield from outside

@@ -14,7 +14,7 @@ _NOISE = re.compile(r"\b(class|struct|enum|__cdecl|__ptr64|public:|protected:|pr
 _STRING = "std::basic_string<char, std::char_traits<char>, std::allocator<char>>"
 
 
-def readable(symbol: Symbol) -> str:
+def readable(symbol: Symbol, *, whole: bool = False) -> str:
     if isinstance(symbol, int):
         return f"ordinal {symbol}"
     from pycxxfilt import demangle
@@ -23,8 +23,12 @@ def readable(symbol: Symbol) -> str:
     # The demangler recurses, and no compiler writes a longer name: MSVC hashes those past 4,096 bytes.
     if len(symbol) <= 4096 and symbol.isascii():
         with suppress(ValueError):  # it only looks mangled
-            text = _NOISE.sub("", demangle(text) or text).replace(_STRING, "std::string")
-    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
+            text = tidied(demangle(text) or text)
+    return text if whole or len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
+
+
+def tidied(declaration: str) -> str:
+    return _NOISE.sub("", declaration).replace(_STRING, "std::string")
 
 
 def name_prefix(symbol: bytes) -> bytes:

@@ -40,9 +40,7 @@ def run_under_wine(
             stdout=streams.stdout,
             stderr=subprocess.PIPE,
         )
-        assert process.stderr
-        relay = threading.Thread(target=_relay, args=(process.stderr, streams.stderr, trace), daemon=True)
-        relay.start()
+        relay = start_relay(process, streams, trace)
         try:
             exit_code = process.wait(timeout)
         except subprocess.TimeoutExpired:
@@ -52,6 +50,13 @@ def run_under_wine(
             process.wait()
     relay.join()  # its children held the pipe until the session ended them
     return Outcome(program, exit_code, trace, under_wine=True, cpu=cpu)
+
+
+def start_relay(process: "subprocess.Popen[bytes]", streams: Streams, trace: Trace) -> threading.Thread:
+    """Pass the program's standard error on, and keep its end for `explain`."""
+    relay = threading.Thread(target=_relay, args=(process.stderr, streams.stderr, trace), daemon=True)
+    relay.start()
+    return relay
 
 
 def _relay(pipe: IO[bytes], target: IO[bytes] | None, trace: Trace) -> None:

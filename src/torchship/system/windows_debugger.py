@@ -10,7 +10,7 @@ from pathlib import Path
 
 from torchship.models.outcome import Outcome
 from torchship.readers.wine_log import Trace
-from torchship.system.clean_room import Streams
+from torchship.system.clean_room import Streams, start_relay
 from torchship.system.context import Context
 
 assert sys.platform == "win32"
@@ -39,15 +39,17 @@ def run_on_windows(
             env=environ,
             stdin=streams.stdin,
             stdout=streams.stdout,
-            stderr=streams.stderr,
+            stderr=subprocess.PIPE,
             creationflags=_DEBUG_ONLY_THIS_PROCESS,
         )
         trace = Trace()
+        relay = start_relay(process, streams, trace)
         exit_code = _watch(job, trace, time.monotonic() + timeout if timeout else None)
         process.wait()
     finally:
         _kernel32.SetErrorMode(error_mode)
         _kernel32.CloseHandle(job)
+    relay.join()
     return Outcome(program, exit_code, trace, under_wine=False)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchship.errors import TorchshipError
-from torchship.findings import Finding, Ignore, Report, Severity
+from torchship.findings import Ignore, Report
 from torchship.knowledge.build_settings import CONFIGS
 from torchship.models.msvc_tree import debug_runtime_folders
 from torchship.models.vc_runtime import generation
@@ -53,13 +53,18 @@ def build(
     with locked(context, folder.path):
         folder.claim()
         defines = {"CMAKE_BUILD_TYPE": CONFIGS[settings.config], **settings.define}
-        if not (folder.configure(source, cmake_files(kit), defines) and folder.compile(settings.targets, jobs)):
-            return Bundle(_failure(folder, source), destination)
+        if not folder.configure(source, cmake_files(kit), defines):
+            return Bundle(_failure(kit, folder, source), destination)
+        audited = _audit(kit, folder)
+        if not audited.ok:
+            return Bundle(audited, destination)
+        if not folder.compile(settings.targets, jobs):
+            return Bundle(_failure(kit, folder, source) + audited, destination)
         targets = read_targets(folder.path)
         result = _bundle(kit, targets, _shipped(targets, settings.targets, source), destination)
         if result.written:
             _keep_symbols(targets, result)
-    return result
+    return replace(result, report=result.report + audited)
 
 
 def _bundle(kit: Kit, targets: Sequence[Target], shipped: Sequence[Target], destination: Path) -> Bundle:
@@ -117,25 +122,19 @@ def _keep_symbols(targets: Sequence[Target], result: Bundle) -> None:
                         shutil.copyfile(symbols, staging)
 
 
-def _failure(folder: BuildFolder, source: Path) -> Report:
-    lines = folder.log.read_text("utf-8").splitlines()
-    if folder.toolchain.is_mingw and any(
-        FULL_API_MARK in line or re.search(r"undefined reference to .(__imp__ZNK?\d+)?(at|c10|torch)(::|\d)", line)
-        for line in lines
-    ):
+def _audit(kit: Kit, folder: BuildFolder) -> Report:
+    """No static library is shipped from here, so what they hold is of no concern."""
+    settings = replace(kit.settings, torch=str(kit.libtorch.root))
+    report = folder.audit(settings)
+    return replace(report, findings=tuple(f for f in report.findings if f.rule != "embedded-debug-info"))
+
+
+def _failure(kit: Kit, folder: BuildFolder, source: Path) -> Report:
+    needs_msvc = rf"{FULL_API_MARK}|undefined reference to .(__imp__ZNK?\d+)?(at|c10|torch)(::|\d)"
+    if kit.toolchain.is_mingw and re.search(needs_msvc, folder.log.read_text("utf-8")):
         raise TorchshipError(
             f"{source.name} uses LibTorch's full C++ API, which needs Microsoft's ABI: MinGW builds only programs "
             "on the stable C ABI",
             HOW_TO_GET_MSVC,
         )
-    first = next((i for i, line in enumerate(lines) if re.search(r"(?i)\berror\b[: ]", line) and len(line) < 1000), 0)
-    evidence = tuple(line for line in lines[first : first + 8] if line.strip() and not line.startswith("ninja:"))
-    finding = Finding(
-        "build-failed",
-        Severity.ERROR,
-        source.name,
-        "The build failed.",
-        (*evidence, f"log: {folder.log}"),
-        "Mend this first error.",
-    )
-    return Report((finding,))
+    return folder.explain_failure(kit.libtorch)

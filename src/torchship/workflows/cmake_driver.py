@@ -3,18 +3,22 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from torchship.errors import TorchshipError
+from torchship.findings import Finding, Report, Severity
 from torchship.knowledge.build_settings import LEAKING_VARIABLES
+from torchship.models.libtorch import LibTorch
 from torchship.models.toolchain import Toolchain
 from torchship.readers import cmake_reply
 from torchship.system.atomic import write_if_changed
 from torchship.system.context import Context
 from torchship.system.process import run_logged
+from torchship.workflows.audit import audit
 from torchship.workflows.cmake_setup import TOOLCHAIN_FILE
+from torchship.workflows.settings import Settings
 
 _STATUS = re.compile(r"\[(\d+)/(\d+)\] ")
 
@@ -54,7 +58,10 @@ class BuildFolder:
         stamp = self.own_files / "configured"
         state = repr((command, sorted(files.items()), self._environ.get("CMAKE_PREFIX_PATH")))
         if stamp.is_file() and stamp.read_text("utf-8", "replace") == state and (self.path / "build.ninja").is_file():
-            return True
+            # Now rather than while compiling, so that the audit sees the project as it is.
+            return run_logged(
+                [_ninja(), "build.ninja"], self.log, self._environ, self.context.progress.output, self.path
+            )
         stamp.unlink(missing_ok=True)
         for name, text in files.items():
             write_if_changed(self.own_files / name, text)
@@ -76,6 +83,26 @@ class BuildFolder:
 
             advance(0, 0)
             return run_logged(command, self.log, self._environ, on_line, cwd=self.path)
+
+    def audit(self, settings: Settings) -> Report:
+        return audit(self.path, settings=settings, context=replace(self.context, environ=self._environ)).report
+
+    def explain_failure(self, libtorch: LibTorch | None) -> Report:
+        from torchship.workflows.explain import explain_stream
+
+        with self.log.open("rb") as stream:
+            report = explain_stream(stream, self.log.name, libtorch)
+        if report.ok:
+            last_lines = tuple(self.log.read_text("utf-8").splitlines()[-5:])
+            report = Report(
+                (
+                    Finding(
+                        "build-failed", Severity.ERROR, self.log.name, "The build failed.", last_lines, "See the log."
+                    ),
+                )
+            )
+        first, *rest = report.findings
+        return Report((replace(first, evidence=(*first.evidence, f"log: {self.log}")), *rest))
 
     @cached_property
     def _environ(self) -> dict[str, str]:

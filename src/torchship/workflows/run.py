@@ -1,5 +1,6 @@
 """Run a program cut off from the build machine, and explain a failure."""
 
+import io
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -7,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchship.errors import TorchshipError
-from torchship.findings import Finding, Report
+from torchship.findings import Finding, Report, Severity
 from torchship.knowledge.cpus import EMULATED
 from torchship.models.deployment import absolute
 from torchship.models.outcome import Outcome
 from torchship.models.processes import load
 from torchship.readers.archive import read_archive
-from torchship.rules import binary, running
+from torchship.rules import binary, logs, running
 from torchship.system.clean_room import Streams
 from torchship.system.context import Context
 from torchship.system.unpack import unpack
@@ -55,6 +56,12 @@ def run(
     outcome = _start(context, path, arguments, streams or Streams(), cpu, timeout)
     loaded = load(deployment)
     static = [result for result in binary.judge(loaded) if isinstance(result, Finding)]
+    if outcome.exit_code != 0 and outcome.trace.errors:
+        from torchship.workflows.explain import explain_stream
+
+        said = explain_stream(io.BytesIO(outcome.trace.errors), path.name, None).findings
+        rules = {finding.rule for finding in static if finding.severity is Severity.ERROR}
+        static += [finding for finding in said if finding.rule not in rules and finding.message != logs.NOT_KNOWN]
     return Run(Report.of(running.judge(outcome, loaded, static)), outcome.exit_code)
 
 

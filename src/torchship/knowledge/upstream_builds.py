@@ -1,0 +1,47 @@
+"""What PyTorch and its submodules do on purpose. Read from the source of 1.7.1, 1.13.1 and 2.6.0."""
+
+import re
+
+# ATen's *.AVX2.cpp, perfkernels' *_avx2.cc, fbgemm's *Avx512.cc, XNNPACK's name tokens, and sleef's one target
+# for each instruction set. Other people name their dispatched files the same way.
+_KERNEL = re.compile(
+    r"(?i:(?<![a-z])(avx\w*|f16c|fma[34]?|sse[34]\w*|ssse3|amx))(?![a-z])|Avx\d|AVX\d|sleef\w+\.dir|sleefsimd|dispavx"
+)
+_DELIBERATE = re.compile(r"(?i)_kern_autogen\.cpp|xnnpack[/\\]src[/\\]|[/\\](operators|subgraph)[/\\].*\.c\b")
+
+_WINSOCK = (
+    r"[hn]to[hn](l|s|ll)|WSA[A-Z]\w+|getaddrinfo|freeaddrinfo|getnameinfo|closesocket|ioctlsocket|inet_(addr|nto[ap]|pton)"
+    r"|[gs]etsockopt|gethostname|gethostbyname"
+)
+WINSOCK_CALL = re.compile(rf"(?<![\w.>])({_WINSOCK})\s*\(".encode())
+# From the "Library" row of each function's page in Microsoft's documentation.
+_SYSTEM_SYMBOLS = {
+    "ws2_32.lib": rf"{_WINSOCK}|socket|bind|listen|accept|connect|send(to)?|recv(from)?|select|shutdown|getsockname",
+    "bcrypt.lib": r"BCrypt\w+",
+    "crypt32.lib": r"Cert[A-Z]\w+",
+    "dbghelp.lib": r"Sym[A-Z]\w+|StackWalk\w*|MiniDump\w+|UnDecorateSymbolName",
+    "iphlpapi.lib": r"GetAdapters\w+|if_nametoindex",
+    "shlwapi.lib": r"Path[A-Z]\w+[AW]",
+    "version.lib": r"GetFileVersionInfo\w*|VerQueryValue[AW]",
+    "winmm.lib": r"time(GetTime|BeginPeriod|EndPeriod)",
+    "userenv.lib": r"GetUserProfileDirectory[AW]",
+    "rpcrt4.lib": r"Uuid[A-Z]\w+",
+    "advapi32.lib": r"Reg[A-Z]\w+|Crypt[A-Z]\w+|OpenProcessToken|GetUserName[AW]",
+    "ole32.lib": r"Co(Initialize|Create|Uninitialize|TaskMem)\w*",
+    "shell32.lib": r"SH[A-Z]\w+|CommandLineToArgvW|ShellExecute\w+",
+    "user32.lib": r"MessageBox[AW]",
+}
+
+
+def is_dispatch_kernel(source: str, output: str, target: str) -> bool:
+    """It is called only where the CPU has its instructions. A folder's name says nothing: `build-avx2` has them all."""
+    name = re.split(r"[/\\]", source)[-1]
+    return ".DEFAULT." not in name and bool(_KERNEL.search(f"{name} {target}.dir" if target else f"{name} {output}"))
+
+
+def is_deliberate_override(source: str) -> bool:
+    return bool(_DELIBERATE.search(source))
+
+
+def system_library_of(symbol: str) -> str | None:
+    return next((library for library, pattern in _SYSTEM_SYMBOLS.items() if re.fullmatch(pattern, symbol)), None)

@@ -1,0 +1,165 @@
+"""Visual Studio projects, evaluated for each configuration as MSBuild would, with their property sheets."""
+
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+from torchship.errors import TorchshipError
+from torchship.knowledge import msbuild
+from torchship.readers.build_files import BuildFile, Command, locate, text_of
+from torchship.readers.build_files.msbuild_conditions import holds
+
+MAX_VALUE = 1 << 20
+Element = ElementTree.Element
+Metadata = dict[str, str]
+
+
+def read(path: Path) -> BuildFile:
+    root = _parse(path)
+    names = [element.get("Include", "") for element in root.iter() if _tag(element) == "projectconfiguration"]
+    if not names:
+        raise TorchshipError(f"{path} is not a Visual C++ project: it has no ProjectConfiguration")
+    projects = [_Project(path, root, name) for name in names]
+    commands = [command for project in projects for command in project.commands()]
+    return BuildFile(path, commands, unread=tuple({name: None for project in projects for name in project.unread}))
+
+
+class _Project:
+    def __init__(self, path: Path, root: Element, configuration: str) -> None:
+        self._path = path.absolute()
+        self._configuration = configuration
+        self.unread: list[str] = []
+        self._imported: set[Path] = set()
+        self._groups: list[Element] = []
+        name, _, platform = configuration.partition("|")
+        folder = f"{self._path.parent}/"
+        solution = next((f"{each}/" for each in self._path.parents[:3] if any(each.glob("*.sln*"))), folder)
+        self._properties = {
+            "configuration": name, "platform": platform, "projectdir": folder, "msbuildprojectdirectory": folder,
+            "solutiondir": solution, "projectname": path.stem, "msbuildprojectname": path.stem,
+        }  # fmt: skip
+        self._include(root, self._path)
+
+    def commands(self) -> Iterator[Command]:
+        is_debug = self._is("usedebuglibraries")
+        defaults = msbuild.defaults(is_debug, self._is("wholeprogramoptimization"))
+        tools = {tool.lower(): {key.lower(): value for key, value in each.items()} for tool, each in defaults.items()}
+        for group in (g for g in self._groups if _tag(g) == "itemdefinitiongroup" and self._applies(g)):
+            for tool in filter(self._applies, group):
+                self._merge(tools.setdefault(_tag(tool), {}), tool)
+        target, objects = self._properties["projectname"], []
+        is_clang = "clang" in self._properties.get("platformtoolset", "").lower()
+        platform = self._properties["platform"].lower().replace("win32", "x86")
+        for group in (g for g in self._groups if _tag(g) == "itemgroup" and self._applies(g)):
+            for item in (each for each in group if _tag(each) == "clcompile" and self._applies(each)):
+                metadata = self._merge(dict(tools["clcompile"]), item)
+                for source in self._list(self._expand(item.get("Include", ""))):
+                    if metadata.get("excludedfrombuild", "").lower() != "true":
+                        objects.append(f"{self._configuration}/{target}/{source}.obj")
+                        line = self._line(metadata, msbuild.COMPILE_PROPERTIES, msbuild.COMPILE_LISTS)
+                        compiler = "clang-cl" if is_clang else f"Hostx64/{platform}/cl"
+                        yield Command(f"{compiler} /c {line}", source, objects[-1], target, self._configuration)
+        kind = self._properties.get("configurationtype", "Application").lower()
+        inputs = subprocess.list2cmdline(objects)
+        if kind == "staticlibrary":
+            yield Command(f"lib {inputs}", "", f"{target}.lib", target, self._configuration)
+        elif kind in ("application", "dynamiclibrary"):
+            is_incremental = self._is("linkincremental") if self._properties.get("linkincremental") else is_debug
+            flags = f"/MACHINE:{platform} /INCREMENTAL{'' if is_incremental else ':NO'}" + " /DLL" * (
+                kind != "application"
+            )
+            line = self._line(tools["link"], msbuild.LINK_PROPERTIES, msbuild.LINK_LISTS)
+            output = f"{target}.{'exe' if kind == 'application' else 'dll'}"
+            yield Command(f"link {flags} {line} {inputs}", "", output, target, self._configuration)
+
+    def _include(self, root: Element, path: Path) -> None:
+        """Properties and imports come first, in order; items see only the final values."""
+        self._imported.add(path)
+        for element in root:
+            self._properties["msbuildthisfiledirectory"] = f"{path.parent}/"
+            tag = _tag(element)
+            if tag in ("itemdefinitiongroup", "itemgroup"):
+                self._groups.append(_rooted(element, path))
+            elif not self._applies(element):
+                continue
+            elif tag == "propertygroup":
+                for each in filter(self._applies, element):
+                    self._properties[_tag(each)] = self._expand(each.text or "").strip()
+            elif tag == "importgroup":
+                self._include(element, path)
+            elif tag == "choose":
+                self._include(next(filter(self._applies, element), Element("")), path)
+            elif tag == "import" and "VCTargetsPath" not in element.get("Project", ""):
+                sheet = locate(path.parent, self._expand(element.get("Project", "")))
+                if not sheet:
+                    self.unread.append(element.get("Project", ""))
+                elif sheet.resolve() not in self._imported:
+                    self._include(_parse(sheet), sheet.resolve())
+            elif tag == "import" and "Default.props" in element.get("Project", ""):
+                sheets = (folder / "Directory.Build.props" for folder in path.parents)
+                if (sheet := next(filter(Path.is_file, sheets), None)) and sheet not in self._imported:
+                    self._include(_parse(sheet), sheet)
+
+    def _merge(self, metadata: Metadata, element: Element) -> Metadata:
+        for each in element:
+            if self._applies(each, metadata):
+                metadata[_tag(each)] = self._expand(each.text or "", metadata).strip()
+        return metadata
+
+    def _line(self, metadata: Metadata, choices: Mapping[str, Mapping[str, str]], lists: Mapping[str, str]) -> str:
+        words = [flag + item for key, flag in lists.items() for item in self._list(metadata.get(key.lower(), ""))]
+        for key, flags in choices.items():
+            words += [flag for value, flag in flags.items() if value.lower() == metadata.get(key.lower(), "").lower()]
+        # Visual Studio puts the additional options last, where they win.
+        return f"{subprocess.list2cmdline(words)} {unquote(metadata.get('additionaloptions', ''))}"
+
+    def _list(self, text: str) -> list[str]:
+        return [unquote(item.strip().strip('"')) for item in text.split(";") if item.strip()]
+
+    def _is(self, name: str) -> bool:
+        return self._properties.get(name, "").lower() == "true"
+
+    def _applies(self, element: Element, metadata: Metadata | None = None) -> bool:
+        def exists(name: str) -> bool:
+            return bool(locate(Path(self._properties["msbuildthisfiledirectory"]), name))
+
+        return holds(element.get("Condition", ""), lambda text: self._expand(text, metadata, in_condition=True), exists)
+
+    def _expand(self, text: str, metadata: Metadata | None = None, in_condition: bool = False) -> str:
+        """A property of the other machine's environment stays as it is written, except in a condition."""
+        room = MAX_VALUE
+
+        def value(match: re.Match[str]) -> str:
+            nonlocal room
+            is_property, name = match[1] == "$", match[2].lower()
+            fallback = match[0] if is_property and not in_condition else ""
+            result = (self._properties if is_property else metadata or {}).get(name, fallback)
+            if (room := room - len(result)) < 0:
+                raise TorchshipError(f"{self._path} has a property that grows past {MAX_VALUE >> 20} MB")
+            return result
+
+        return re.sub(r"([$%])\((?:\w+\.)?(\w+)\)", value, text)
+
+
+def _parse(path: Path) -> Element:
+    text = text_of(path).lstrip()
+    if "<!ENTITY" in text:
+        raise TorchshipError(f"{path} declares XML entities, which MSBuild does not allow")
+    try:
+        return ElementTree.fromstring(text)
+    except ElementTree.ParseError as error:
+        raise TorchshipError(f"{path} is not valid XML: {error}") from None
+
+
+def _rooted(group: Element, path: Path) -> Element:
+    """Items are evaluated later, when it is no longer known which file they came from."""
+    for element in group.iter():
+        element.text = element.text and element.text.replace("$(MSBuildThisFileDirectory)", f"{path.parent}/")
+    return group
+
+
+def _tag(element: Element) -> str:
+    return element.tag.rpartition("}")[2].lower()

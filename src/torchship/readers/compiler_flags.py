@@ -1,0 +1,129 @@
+"""What a compiler's options come to: the last of each family wins, and cl says so (D9025) for most."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+_FAMILIES = {
+    "optimisation": r"/O[d12x]|-O[0-3sgz]?|-Ofast",
+    "favour": r"/O[st]",
+    "inlining": r"/Ob\d",
+    "runtime": r"/M[DT]d?",
+    "arch": r"/arch:.+",
+    "standard": r"/std:c\+\+.+",
+    "debug": r"/Z[7iI]|-g[1-3]?",
+    "warnings": r"/W[0-4]|/w",
+    "exceptions": r"/EH[sa]-?",
+    "extern-c": r"/EHc-?",
+    "whole-program": r"/GL-?|-flto(=.+)?",
+    "rtti": r"/GR-?",
+    "comdat": r"/Gy-?",
+    "floats": r"/fp:(fast|precise|strict)",
+    "openmp": r"/openmp(-|:.+)?|-fopenmp.*",
+}
+_FAMILY = re.compile("|".join(f"(?P<{name.replace('-', '_')}>{pattern})" for name, pattern in _FAMILIES.items()))
+_WITH_VALUE = (
+    "/D",
+    "/U",
+    "/I",
+    "/FI",
+    "/imsvc",
+    "/external:I",
+    "/isystem",
+    "/Fo:",
+    "/Fd:",
+    "/Xclang",
+    "/vfsoverlay",
+    "/o",
+)
+_INCLUDE = ("/I", "/imsvc", "/external:I", "/isystem")
+_GNU_ARCH = re.compile(r"/(?:clang:-)?m(?:arch=(.+)|(avx\w*|fma|f16c|sse4\.[12]|ssse3|sse3|bmi2?))")
+_GNU_OWN = re.compile(r"-(O[0-3sgz]?|Ofast|g[1-3]?)")
+
+
+@dataclass(frozen=True)
+class Override:
+    family: str
+    earlier: str
+    later: str
+
+    @property
+    def is_announced(self) -> bool:
+        """Whether cl 19.44 prints D9025 for it."""
+        pair = (self.earlier, self.later)
+        if self.family in ("whole-program", "comdat"):
+            return self.later.endswith("-")
+        if self.family == "openmp":
+            return "/openmp-" in pair or self.earlier == "/openmp"
+        return self.family != "arch" and set(pair) != {"/O2", "/Ox"}
+
+
+@dataclass(frozen=True, eq=False)
+class CompilerFlags:
+    effective: Mapping[str, str]
+    """The winning flag of each family, spelled with a slash."""
+    overrides: tuple[Override, ...]
+    defines: Mapping[str, str]
+    includes: tuple[str, ...]
+    ignored: tuple[str, ...]
+    """GCC's spellings, which cl skips with a warning."""
+
+    @property
+    def is_debug_runtime(self) -> bool:
+        return self.effective.get("runtime", "").endswith("d") or "_DEBUG" in self.defines
+
+
+def evaluate(words: Iterable[str], compiler: str) -> CompilerFlags:
+    effective: dict[str, str] = {}
+    defines: dict[str, str] = {}
+    overrides, includes, ignored = [], [], []
+    undefined = set()
+    for flag in _flags(iter(words), compiler):
+        if flag.startswith("/D"):
+            name, *value = re.split("[=#]", flag[2:], maxsplit=1)
+            defines[name] = "".join(value or "1")
+        elif flag.startswith("/U"):
+            undefined.add(flag[2:])
+            if flag[2:] in defines:
+                overrides.append(Override("define", f"/D{flag[2:]}", flag))
+        elif flag.startswith(_INCLUDE):
+            includes.append(
+                flag.removeprefix(next(each for each in _INCLUDE if flag.startswith(each))).replace("\\", "/")
+            )
+        elif compiler == "cl" and re.match(r"/(std=|march=|mavx)", flag):
+            ignored.append(f"-{flag[1:]}")
+        elif match := _FAMILY.fullmatch(flag):
+            family = str(match.lastgroup).replace("_", "-")
+            if effective.get(family, flag) != flag:
+                overrides.append(Override(family, effective[family], flag))
+            effective[family] = flag
+    kept = {name: value for name, value in defines.items() if name not in undefined}
+    return CompilerFlags(effective, tuple(overrides), kept, tuple(includes), tuple(ignored))
+
+
+def _flags(words: Iterator[str], compiler: str) -> Iterator[str]:
+    """One flag at a time, with its value joined on and in cl's spelling."""
+    for word in words:
+        if word in ("--", "/link", "-link"):
+            return
+        if word in ("-Xcompiler", "--compiler-options"):
+            yield from _flags(iter(re.split("[, ]", next(words, ""))), "cl")
+        elif word.startswith("-Xcompiler="):
+            yield from _flags(iter(re.split("[, ]", word.partition("=")[2])), "cl")
+        elif compiler == "gcc" and (_GNU_OWN.fullmatch(word) or word.startswith(("-flto", "-fopenmp"))):
+            yield word
+        elif word[:1] in ("-", "/") and word:
+            flag = f"/{word[1:]}"
+            flag += next(words, "") if flag in _WITH_VALUE else ""
+            if compiler in ("gcc", "nvcc") and not re.match(r"/([DUI]|isystem|-?std=|m)", flag):
+                continue  # -MD and -MT are about dependency files there
+            if re.fullmatch(r"/O(b\d|[d12xstgiy]-?)+", flag):
+                yield from (f"/O{part}" for part in re.findall(r"b\d|.-?", flag[2:]))
+            elif re.fullmatch(r"/EH([sacr]-?)+", flag):
+                yield from (f"/EH{part}" for part in re.findall(r".-?", flag[3:]))
+            elif compiler != "cl" and (arch := _GNU_ARCH.fullmatch(flag)):
+                yield f"/arch:{arch[1] or arch[2]}"
+            elif compiler != "cl" and (standard := re.fullmatch(r"/(?:-|clang:-)?std=(?:c|gnu)\+\+(.+)", flag)):
+                yield f"/std:c++{standard[1]}"
+            else:
+                yield word if word.startswith("-flto") else flag

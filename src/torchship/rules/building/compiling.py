@@ -1,0 +1,190 @@
+"""Rules about compile steps."""
+
+import re
+
+from torchship.findings import Severity, Unchecked
+from torchship.knowledge.cpus import GENERATIONS, generation_for
+from torchship.knowledge.upstream_builds import is_deliberate_override, is_dispatch_kernel
+from torchship.models.steps import Compile, base_name
+from torchship.readers.compiler_flags import CompilerFlags, Override
+from torchship.rules.building.facts import Facts, Results, subject
+from torchship.rules.wording import counted, error_if, grouped, listing
+
+ERROR, WARNING, NOTE = Severity
+_OLDEST_NEEDING_17 = "2.1"
+
+
+def flag_override(facts: Facts) -> Results:
+    pairs = [(each, step) for flags, steps in facts.by_flags.items() for each in _lasting(flags) for step in steps]
+    for (override, is_meant), group in grouped(pairs, lambda p: (p[0], is_deliberate_override(p[1].source))).items():
+        steps = [step for _, step in group]
+        if effect := _effect(override, facts.build.is_release(steps[0])):
+            yield facts.finding(
+                "flag-override",
+                NOTE if is_meant else WARNING,
+                steps,
+                f"In {subject(steps)}, {override.later} undoes {override.earlier}: {effect}."
+                + " Upstream does that on purpose." * is_meant,
+                "Nothing to do."
+                if is_meant
+                else f"Take out whichever is not meant; {_source_of(facts, override.later)}.",
+            )
+
+
+def _lasting(flags: CompilerFlags) -> list[Override]:
+    return [each for each in flags.overrides if flags.effective.get(each.family, each.later) == each.later]
+
+
+def _effect(override: Override, is_release: bool) -> str | None:
+    if override.later in ("/Od", "-O0", "/O1") and override.earlier in ("/O2", "/Ox", "-O2", "-O3", "/O1"):
+        return ("the code is built for size" if override.later == "/O1" else "the code is not optimised") * is_release
+    if override.family == "standard":
+        return "the older standard applies" * (_standard(override.later) < _standard(override.earlier))
+    return {
+        "runtime": "it uses another C++ runtime",
+        "arch": "it needs another CPU",
+        "exceptions": "destructors do not run when an exception passes" * override.later.endswith("-"),
+        "define": "assertions are compiled in" * (override.later == "/UNDEBUG" and is_release),
+    }.get(override.family)
+
+
+def _source_of(facts: Facts, flag: str) -> str:
+    places = {**facts.build.cache, **{name: facts.build.environ.get(name, "") for name in ("CL", "_CL_")}}
+    names = [name for name, value in places.items() if "CL" in name or "FLAGS" in name if flag[1:] in value]
+    names = [name for name in names if not re.search(r"_(DEBUG|MINSIZEREL|RELWITHDEBINFO)$", name)]
+    return f"{flag} is in {listing(names, 2)}" if names else f"look for {flag} in the project, CXXFLAGS and CL"
+
+
+def cpu_baseline(facts: Facts) -> Results:
+    def needs(flags: CompilerFlags) -> str | None:
+        generation = generation_for(flags.effective.get("arch", ""))
+        return generation if GENERATIONS.index(generation) > GENERATIONS.index(facts.baseline) else None
+
+    steps = [step for step in facts.where(needs) if not is_dispatch_kernel(step.source, step.output, step.target)]
+    plain_targets = {(step.target, step.config) for step in facts.where(lambda flags: not needs(flags))}
+
+    def is_proven(step: Compile) -> bool:
+        return ".DEFAULT." in step.source or (step.target, step.config) not in plain_targets
+
+    for (flag, is_certain), group in grouped(steps, lambda s: (s.flags.effective["arch"], is_proven(s))).items():
+        doubt = " Unless they are called only after a test of the CPU, it fails on older ones: `run --cpu` would tell."
+        yield facts.finding(
+            "cpu-baseline",
+            error_if(is_certain),
+            group,
+            f"{counted(len(group), 'file')} of {subject(group)} need {flag}, and the baseline is {facts.baseline}."
+            + (" It dies with an illegal instruction on older CPUs." if is_certain else doubt),
+            f"Take the flag out ({_source_of(facts, flag)}), or declare the newer CPU with --cpu.",
+        )
+
+
+def not_redistributable(facts: Facts) -> Results:
+    steps = facts.where(lambda flags: flags.effective.get("openmp") == "/openmp:llvm")
+    if steps := [step for step in steps if step.compiler == "cl"]:
+        message = f"{subject(steps)} is compiled with /openmp:llvm, so it needs libomp140, which may not be shipped."
+        yield facts.finding("not-redistributable", ERROR, steps, message, "Use /openmp or /openmp:experimental.")
+    steps = facts.where(lambda flags: flags.effective.get("runtime") == "/MDd")
+    if steps := [step for step in steps if facts.build.is_release(step)]:
+        message = f"The release build of {subject(steps)} uses the debug C++ runtime, which may not be shipped."
+        yield facts.finding("not-redistributable", ERROR, steps, message, "Use /MD.")
+
+
+def debug_release_mix(facts: Facts) -> Results:
+    def is_debug(flags: CompilerFlags) -> bool:
+        return flags.defines.get("_ITERATOR_DEBUG_LEVEL", "2" if flags.is_debug_runtime else "0") != "0"
+
+    users = [step for step in facts.where(facts.torch_roots.__contains__) if step.compiler != "gcc"]
+    for (root, debug), steps in grouped(users, lambda s: (facts.torch_roots[s.flags], is_debug(s.flags))).items():
+        libtorch = facts.find_libtorch(root)
+        is_certain = bool(libtorch) or "site-packages" in root.lower()
+        if debug != (libtorch.is_debug if libtorch else "debug" in root.lower()):
+            ours, theirs = ("debug", "release") if debug else ("release", "debug")
+            yield facts.finding(
+                "debug-release-mix",
+                error_if(is_certain),
+                steps,
+                f"{subject(steps)} uses the {ours} C++ library, and its LibTorch "
+                + (f"is a {theirs} build" if is_certain else f"looks like a {theirs} build (--torch would tell)")
+                + ": it links, and then crashes.",
+                "Use /MD without _DEBUG in this configuration too, or a debug LibTorch."
+                if debug
+                else "Use a release LibTorch.",
+                f"LibTorch: {root}",
+            )
+
+
+def python_debug_lib(facts: Facts) -> Results:
+    def is_exposed(flags: CompilerFlags) -> bool:
+        has_python = any(re.search(r"(?i)(python|conda|envs/)[^/]*/([^/]+/)?include/?$", f) for f in flags.includes)
+        is_guarded = any(folder.endswith("python-guard") for folder in flags.includes) or "Py_DEBUG" in flags.defines
+        return flags.is_debug_runtime and has_python and not is_guarded
+
+    if steps := facts.where(is_exposed):
+        message = (
+            f"{subject(steps)} is a debug build with Python's headers. If a file includes Python.h, the link asks "
+            "for python3*_d.lib; linking would tell."
+        )
+        yield facts.finding("python-debug-lib", WARNING, steps, message, "Undefine _DEBUG around Python.h, or use /MD.")
+
+
+def cxx_standard(facts: Facts) -> Results:
+    users = [step for step in facts.where(facts.torch_roots.__contains__) if not step.source.lower().endswith(".c")]
+
+    def key(step: Compile) -> tuple[str, int]:
+        default = 14 if step.compiler in ("cl", "clang-cl") else 17
+        return facts.torch_roots[step.flags], _standard(step.flags.effective.get("standard", f"+{default}"))
+
+    for (root, standard), steps in grouped(users, key).items():
+        libtorch = facts.find_libtorch(root)
+        needed = libtorch.cxx_standard if libtorch else 17
+        if standard < needed:
+            whose = (
+                f"torch {libtorch.version}" if libtorch else f"torch from {_OLDEST_NEEDING_17} on (--torch would tell)"
+            )
+            yield facts.finding(
+                "cxx-standard",
+                error_if(bool(libtorch)),
+                steps,
+                f"{subject(steps)} is compiled as C++{standard}, and {whose} needs C++{needed}.",
+                f"Use /std:c++{needed}; in CMake, set CXX_STANDARD to {needed}.",
+                *(f"cl ignores {flag}" for flag in steps[0].flags.ignored if flag.startswith("-std")),
+            )
+        elif not libtorch:
+            yield Unchecked("the C++ standard and runtime that this LibTorch needs", f"{root} is not here; use --torch")
+
+
+def _standard(flag: str) -> int:
+    year = re.search(r"\+(\d)(\w)", flag.replace("+98", "+03"))
+    return (
+        int(year[1] + {"a": "0", "b": "3", "c": "6", "z": "7", "y": "4", "x": "1"}.get(year[2], year[2]))
+        if year
+        else 99
+    )
+
+
+def embedded_debug_info(facts: Facts) -> Results:
+    build = facts.build
+    libraries = [link for link in build.links if link.linker == "lib" and build.is_release(link)]
+    libraries = [link for link in libraries if base_name(link.output) in build.installed or not facts.binaries]
+    if swollen := [k for k in libraries if any(s.flags.effective.get("debug") == "/Z7" for s in build.objects_of(k))]:
+        message = (
+            f"{subject(swollen)}: /Z7 puts debug information in the static library, if you ship that. No DLL grows."
+        )
+        yield facts.finding("embedded-debug-info", WARNING, swollen, message, "Use /Zi for what is shipped as a .lib.")
+    unstripped = [
+        link for link in facts.binaries if link.linker == "gcc" and build.is_release(link) and not link.last("/s")
+    ]
+    if swollen := [k for k in unstripped if any("debug" in s.flags.effective for s in build.objects_of(k))]:
+        message = f"{subject(swollen)} carries its DWARF debug information."
+        yield facts.finding("embedded-debug-info", NOTE, swollen, message, "Link with -s, or strip it before shipping.")
+
+
+RULES = (
+    debug_release_mix,
+    not_redistributable,
+    cxx_standard,
+    cpu_baseline,
+    python_debug_lib,
+    flag_override,
+    embedded_debug_info,
+)
