@@ -1,6 +1,7 @@
 import os
 import pickle
 import shutil
+import subprocess
 from pathlib import Path
 
 import platformdirs
@@ -15,6 +16,7 @@ import torchship
 from torchship.system.atomic import short_hash
 from torchship.system.conda import conda_prefix
 from torchship.system.wine import wine_session
+from torchship.workflows.source_build.tools import find_msvc
 
 pytest_plugins = ["tiers"]
 
@@ -55,6 +57,22 @@ def wine():
 def windows(wine):
     """Runs a torchship command on Windows Python."""
     return WindowsHost(wine)
+
+
+@pytest.fixture
+def msvc(wine, tmp_path):
+    """Runs the real cl or link in the test's folder, and returns what it prints."""
+    toolchain = find_msvc(torchship.Context())
+    environ = {**wine.environ, **toolchain.environ, "PATH": os.environ["PATH"], "WINEPATH": toolchain.environ["PATH"]}
+
+    def run(tool, arguments, env=None):
+        # Through a batch file, so that the tool gets the very command line and not Wine's quoting of it.
+        (tmp_path / "run.bat").write_text(f"@{tool} /nologo {arguments.replace('%', '%%')}\r\n")
+        command = [*wine.command(), "cmd", "/c", "run.bat"]
+        result = subprocess.run(command, cwd=tmp_path, env={**environ, **(env or {})}, input=b"", capture_output=True)
+        return result.stderr + result.stdout
+
+    return run
 
 
 @pytest.fixture

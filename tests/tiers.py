@@ -40,6 +40,7 @@ TIERS = {
     "msvc": ("clang-cl and TORCHSHIP_MSVC", lambda: lacks("network") is None and has_msvc()),
     "qemu": ("QEMU's user mode", lambda: shutil.which("qemu-x86_64")),
     "browser": ("Chromium and Playwright", lambda: shutil.which("chromium") and find_spec("playwright")),
+    "source": ("PyTorch's source in TORCHSHIP_TEST_PYTORCH", lambda: os.environ.get("TORCHSHIP_TEST_PYTORCH")),
     "long": ("TORCHSHIP_TEST_ALL=1, for it fetches gigabytes", lambda: EVERYTHING),
 }
 FIXTURE_TIERS = {"llvm": "network", "wine": "wine"}

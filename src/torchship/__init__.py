@@ -14,15 +14,16 @@ if TYPE_CHECKING:
     from torchship.system.store import Entry
     from torchship.workflows.audit import Audit, audit
     from torchship.workflows.build import build
+    from torchship.workflows.build_libtorch import SourceBuild, build_libtorch
     from torchship.workflows.bundle import Bundle, bundle
     from torchship.workflows.check import check
     from torchship.workflows.explain import explain
     from torchship.workflows.inspect import Inspection, inspect
     from torchship.workflows.integrate import integrate
-    from torchship.workflows.libtorch import get_libtorch, list_libtorch, remove_libtorch
+    from torchship.workflows.libtorch import export_libtorch, get_libtorch, list_libtorch, remove_libtorch
     from torchship.workflows.new import new
     from torchship.workflows.run import Run, run
-    from torchship.workflows.settings import Settings, read_settings
+    from torchship.workflows.settings import Settings, SourceSettings, read_settings
 
 _HOMES = {
     "errors": ("TorchshipError",),
@@ -32,15 +33,16 @@ _HOMES = {
     "workflows.audit": ("Audit", "audit"),
     "workflows.explain": ("explain",),
     "workflows.build": ("build",),
+    "workflows.build_libtorch": ("SourceBuild", "build_libtorch"),
     "workflows.bundle": ("Bundle", "bundle"),
     "workflows.check": ("check",),
-    "workflows.libtorch": ("get_libtorch", "list_libtorch", "remove_libtorch"),
+    "workflows.libtorch": ("export_libtorch", "get_libtorch", "list_libtorch", "remove_libtorch"),
     "workflows.inspect": ("Inspection", "inspect"),
     "workflows.run": ("Run", "run"),
     "system.clean_room": ("Streams",),
     "workflows.integrate": ("integrate",),
     "workflows.new": ("new",),
-    "workflows.settings": ("Settings", "read_settings"),
+    "workflows.settings": ("Settings", "SourceSettings", "read_settings"),
 }
 
 __all__ = [
@@ -56,15 +58,19 @@ __all__ = [
     "Run",
     "Settings",
     "Severity",
+    "SourceBuild",
+    "SourceSettings",
     "Streams",
     "TorchshipError",
     "Unchecked",
     "__version__",
     "audit",
     "build",
+    "build_libtorch",
     "bundle",
     "check",
     "explain",
+    "export_libtorch",
     "get_libtorch",
     "inspect",
     "integrate",

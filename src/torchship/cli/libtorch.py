@@ -1,12 +1,14 @@
 import argparse
 import json
 from dataclasses import asdict
+from pathlib import Path
 
+from torchship.cli import libtorch_build
 from torchship.cli.options import add_verbosity, context_from
 from torchship.reports.contents import table
 from torchship.reports.escaping import printable
 from torchship.rules.wording import megabytes
-from torchship.workflows.libtorch import get_libtorch, list_libtorch, remove_libtorch
+from torchship.workflows.libtorch import export_libtorch, get_libtorch, list_libtorch, remove_libtorch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +35,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     remove.add_argument("names", nargs="+", metavar="NAME", help="As `list` shows it.")
     remove.set_defaults(action=_remove)
 
+    build = actions.add_parser("build", help="build a redistributable LibTorch from PyTorch's source")
+    libtorch_build.add_arguments(build)
+    build.set_defaults(action=libtorch_build.execute)
+
+    export = actions.add_parser("export", help="write a stored LibTorch as a zip in the official layout")
+    export.add_argument("name", metavar="NAME", help="As `list` shows it.")
+    export.add_argument("output", type=Path, metavar="ZIP", help="A file that does not exist yet.")
+    add_verbosity(export)
+    export.set_defaults(action=_export)
+
 
 def execute(options: argparse.Namespace) -> int:
     status: int | None = options.action(options)
@@ -55,6 +67,11 @@ def _list(options: argparse.Namespace) -> None:
         print(*table([("NAME", "VERSION", "SIZE", "FROM"), *rows], numbers=0), sep="\n")
     else:
         print("The store is empty. Fill it with: torchship libtorch get VERSION")
+
+
+def _export(options: argparse.Namespace) -> None:
+    export_libtorch(options.name, options.output, context=context_from(options))
+    print(f"Wrote {printable(str(options.output))}")
 
 
 def _remove(options: argparse.Namespace) -> None:

@@ -8,20 +8,27 @@ from pathlib import Path
 from torchship.cli.progress import ConsoleProgress
 from torchship.findings import Ignore
 from torchship.system.context import Context, Progress
-from torchship.workflows.settings import Settings, key_of, read_settings, settings_in
+from torchship.workflows.settings import Settings, Table, key_of, read_settings, settings_in
 
-_FLAGS = {"output": ("-o", "--output"), "define": ("-D", "--define"), "targets": ("--target",), "models": ("--model",)}
+_FLAGS = {
+    "output": ("-o", "--output"),
+    "define": ("-D", "--define"),
+    "targets": ("--target",),
+    "models": ("--model",),
+    "features": ("--feature",),
+    "patches": ("--patch",),
+}
 _METAVARS = {
-    "torch": "SPEC", "torchvision": "SPEC", "launcher": "PROGRAM",
+    "torch": "SPEC", "torchvision": "SPEC", "launcher": "PROGRAM", "mkl": "SPEC", "patches": "FILE",
     "index_url": "URL", "output": "OUT", "build_dir": "DIR", "targets": "NAME", "search": "DIR",
     "define": "NAME=VALUE", "include": "PATH", "models": "FILE", "ignore": "RULE=REASON",
 }  # fmt: skip
 _HELP = {"ignore": "Accept a rule's findings, for a reason that the report shows."}
 
 
-def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
+def add_fields(parser: argparse.ArgumentParser, table: type[Table], *names: str) -> None:
     """An option for each named setting, so that the file and the command line cannot drift apart."""
-    about = {each.name: each.metadata for each in fields(Settings)}
+    about = {each.name: each.metadata for each in fields(table)}
     converters: dict[str, Callable[[str], object]] = {"path": Path, "paths": Path, "table": _pair, "ignores": _ignore}
     for name in names:
         kind = about[name]["kind"]
@@ -37,6 +44,10 @@ def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
             metavar=_METAVARS.get(name),
             help=_HELP.get(name, about[name]["text"]).replace("`", ""),
         )
+
+
+def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
+    add_fields(parser, Settings, *names)
     parser.add_argument("--settings", type=Path, metavar="FILE", help="Read this file in place of torchship.toml.")
     parser.set_defaults(setting_names=names)
 

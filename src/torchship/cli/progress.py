@@ -1,6 +1,7 @@
 """Progress on standard error: bars on a terminal, single lines in a log."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,11 +20,23 @@ class ConsoleProgress(Progress):
         if self._verbose:
             self.step(line.expandtabs())
 
+    def _every_minute(self, label: str) -> Advance:
+        started = spoke = time.monotonic()
+
+        def advance(done: int, total: int) -> None:
+            nonlocal spoke
+            if total and done and time.monotonic() - spoke > 60:
+                spoke = time.monotonic()
+                hours, minutes = divmod(round((spoke - started) * (total - done) / done / 60), 60)
+                self.step(f"{label}: {done:,} of {total:,}, about {f'{hours} h ' * bool(hours)}{minutes} min left")
+
+        return advance
+
     @contextmanager
     def bar(self, label: str, *, in_bytes: bool = False) -> Iterator[Advance]:
         if self._verbose or not sys.stderr.isatty():
             self.step(label)
-            yield lambda done, total: None
+            yield self._every_minute(label)
             return
         from rich import progress
         from rich.console import Console
@@ -34,6 +47,8 @@ class ConsoleProgress(Progress):
             progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn(),
             progress.TimeRemainingColumn(),
         )
-        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+        with progress.Progress(
+            *columns, console=Console(stderr=True), transient=True, speed_estimate_period=1800
+        ) as bars:
             task = bars.add_task(printable(label), total=None)
             yield lambda done, total: bars.update(task, completed=done, total=total or None)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from torchship.knowledge.cpus import GENERATIONS, generation_for
+
 _FAMILIES = {
     "optimisation": r"/O[d12x]|-O[0-3sgz]?|-Ofast",
     "favour": r"/O[st]",
@@ -55,7 +57,7 @@ class Override:
             return self.later.endswith("-")
         if self.family == "openmp":
             return "/openmp-" in pair or self.earlier == "/openmp"
-        return self.family != "arch" and set(pair) != {"/O2", "/Ox"}
+        return self.family != "arch" and set(pair) not in ({"/O2", "/Ox"}, {"/EHs-", "/EHa"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,15 +79,13 @@ def evaluate(words: Iterable[str], compiler: str) -> CompilerFlags:
     effective: dict[str, str] = {}
     defines: dict[str, str] = {}
     overrides, includes, ignored = [], [], []
-    undefined = set()
     for flag in _flags(iter(words), compiler):
         if flag.startswith("/D"):
             name, *value = re.split("[=#]", flag[2:], maxsplit=1)
             defines[name] = "".join(value or "1")
         elif flag.startswith("/U"):
-            undefined.add(flag[2:])
-            if flag[2:] in defines:
-                overrides.append(Override("define", f"/D{flag[2:]}", flag))
+            if (removed := defines.pop(flag[2:], None)) is not None:
+                overrides.append(Override("define", f"/D{flag[2:]}" + f"={removed}" * (removed != "1"), flag))
         elif flag.startswith(_INCLUDE):
             includes.append(
                 flag.removeprefix(next(each for each in _INCLUDE if flag.startswith(each))).replace("\\", "/")
@@ -94,11 +94,16 @@ def evaluate(words: Iterable[str], compiler: str) -> CompilerFlags:
             ignored.append(f"-{flag[1:]}")
         elif match := _FAMILY.fullmatch(flag):
             family = str(match.lastgroup).replace("_", "-")
-            if effective.get(family, flag) != flag:
-                overrides.append(Override(family, effective[family], flag))
+            earlier = effective.get(family, flag)
+            if family == "arch" and compiler == "cl":
+                # Unlike all others, and with no message, the newest instruction set wins wherever it stands.
+                flag = max(earlier, flag, key=lambda each: GENERATIONS.index(generation_for(each)))
+            elif (earlier, flag) == ("/EHa", "/EHs-"):
+                flag = earlier
+            if earlier != flag:
+                overrides.append(Override(family, earlier, flag))
             effective[family] = flag
-    kept = {name: value for name, value in defines.items() if name not in undefined}
-    return CompilerFlags(effective, tuple(overrides), kept, tuple(includes), tuple(ignored))
+    return CompilerFlags(effective, tuple(overrides), defines, tuple(includes), tuple(ignored))
 
 
 def _flags(words: Iterator[str], compiler: str) -> Iterator[str]:

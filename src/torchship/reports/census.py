@@ -22,7 +22,9 @@ def render(census: Census, style: Style) -> str:
             style.paint(printable(f"{'':9}{about}")[: style.width], "2"),
         ]
     if rest := census.groups[len(shown) :]:
-        lines.append(f"{sum(group.count for group in rest):7,}  in {len(rest)} more groups; --all shows them.")
+        lines.append(
+            f"{sum(group.count for group in rest):7,}  in {counted(len(rest), 'more group')}; --all shows them."
+        )
     if unshipped := census.unshipped_targets:
         lines += style.wrap(
             f"Built, but feeding nothing shipped: {listing(unshipped, 999 if style.everything else 8)}.", ""

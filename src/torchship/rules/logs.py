@@ -79,8 +79,13 @@ def _match(
 
 
 def _has_error_near(line: Line, errors: Sequence[Line]) -> bool:
-    """It is an error's own text, or an error follows at once."""
-    return any(error is line or line.text in error.following or error.text in line.following for error in errors)
+    """It is an error or an error's indented text, or a warning that an error follows at once."""
+    return any(
+        error is line
+        or (line.text.startswith(" ") and line.text in error.following)
+        or ("warning" in line.text and error.text in line.following)
+        for error in errors
+    )
 
 
 def _finding(name: str, line: Line, signature: Signature, match: re.Match[str], origin: Line | None) -> Finding:

@@ -15,7 +15,7 @@ def run_logged(
     cwd: Path | None = None,
 ) -> bool:
     """Whether the command succeeded."""
-    with log.open("w", encoding="utf-8", buffering=1) as file:
+    with log.open("a", encoding="utf-8", buffering=1) as file:
         try:
             process = subprocess.Popen(
                 command,

@@ -16,7 +16,7 @@ from torchship.system.context import Context
 FORMAT = 1
 _RECORD = "torchship-entry.json"
 _NAME = re.compile(r"[A-Za-z0-9][\w.+-]{0,99}(?<!\.)", re.ASCII)
-_KEPT = re.compile(r"(?i)(include|lib|share|bin)(/|$)|build-(version|hash)$|licen[cs]e|notice")
+_KEPT = re.compile(r"(?i)(include|lib|share|bin|dist-info)(/|$)|build-(version|hash)$|licen[cs]e|notice")
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,12 @@ class Store:
         except (ValueError, KeyError, TypeError):
             raise TorchshipError(f"{record} is damaged", f"Run: torchship libtorch remove {name}") from None
 
+    def require(self, name: str) -> Entry:
+        if entry := self.named(name):
+            return entry
+        names = ", ".join(entry.name for entry in self.entries())
+        raise TorchshipError(f"the store has no LibTorch named {name}", f"It has: {names or 'nothing'}.")
+
     def add_archive(self, archive: Path, name: str | None = None) -> Entry:
         def fill(staging: Path) -> None:
             from torchship.readers.archive import read_archive
@@ -84,7 +90,7 @@ class Store:
             for path in libtorch.root.iterdir():
                 if _KEPT.match(path.name):
                     (shutil.copytree if path.is_dir() else shutil.copyfile)(path, staging / path.name)
-            if libtorch.dist_info:
+            if libtorch.dist_info and not (staging / DIST_INFO).exists():
                 shutil.copytree(libtorch.dist_info, staging / DIST_INFO)
 
         contents = [(dll.name, digests.sha256(self._context, dll)) for dll in sorted(libtorch.libraries.glob("*.dll"))]
@@ -92,9 +98,8 @@ class Store:
 
     def remove(self, name: str) -> None:
         folder = self._folder / name
-        if not _NAME.fullmatch(name) or not (folder / _RECORD).is_file():
-            names = ", ".join(entry.name for entry in self.entries())
-            raise TorchshipError(f"the store has no LibTorch named {name}", f"It has: {names or 'nothing'}.")
+        if not _NAME.fullmatch(name) or not (folder / _RECORD).is_file():  # a damaged one can be removed
+            self.require(name)
         with locked(self._context, self._folder):
             record = (folder / _RECORD).read_text("latin-1")
             remove_folder(folder)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from packaging.version import InvalidVersion, Version
 
 from torchship.errors import TorchshipError
+from torchship.readers.archive import read_archive
 from torchship.system import digests
-from torchship.system.atomic import locked, replacing_file, short_hash
+from torchship.system.atomic import locked, replacing_file, replacing_folder, short_hash
 from torchship.system.context import Context
 from torchship.system.index_settings import index_settings
+from torchship.system.unpack import unpack
 
 _PLATFORM = "win_amd64"
 # So that the wheels of one deployment are for one Python, wherever a release has a wheel for it.
@@ -49,6 +51,19 @@ def fetch_wheel(context: Context, text: str, index_url: str | None = None, *, re
                     digest = index.download(links[name], staging)
                 digests.remember(context, wheel, digest)
     return wheel
+
+
+def unpacked_wheels(context: Context, requirements: Sequence[str]) -> Path:
+    """A folder in the store where these wheels lie together, with their data and scripts at its top."""
+    wheels = [fetch_wheel(context, requirement) for requirement in requirements]
+    folder = context.cache / "tools" / short_hash([wheel.name for wheel in wheels])
+    with locked(context, folder):
+        if not folder.is_dir():
+            members = (member for wheel in wheels for member in read_archive(wheel))
+            with replacing_folder(folder) as staging:
+                placed = {re.sub(r"^[^/]+\.data/\w+/", "", member.name): member for member in members}
+                unpack(placed, staging, context.progress, f"Unpacking {', '.join(requirements)}")
+    return folder
 
 
 def _windows_wheels(project: str, names: Iterable[str]) -> dict[str, tuple[Version, int]]:

@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -42,10 +42,10 @@ class Wine:
 
 
 @contextmanager
-def wine_session(context: Context) -> Iterator[Wine]:
+def wine_session(context: Context, own_prefix: Path | None = None) -> Iterator[Wine]:
     """A running Wine that is ours alone. When the block ends, so has every process in it."""
     loader, server = _find(context)
-    with _free_prefix(context, loader) as prefix:
+    with nullcontext(own_prefix) if own_prefix else _free_prefix(context, loader) as prefix:
         environ = {name: value for name, value in context.environ.items() if not name.startswith(("WINE", "KMP_"))}
         environ |= {
             "WINEPREFIX": str(prefix),
@@ -129,5 +129,7 @@ def _furnish(context: Context, prefix: Path) -> None:
     (system / "ucrtbase.dll").unlink(missing_ok=True)
     shutil.copyfile(ucrt / "ucrtbase.dll", system / "ucrtbase.dll")
     dlls = [file for file in Disk().folder(system).files() if file.key.endswith(".dll")]
-    extras = (file.key for file in dlls if not is_part_of_windows(file.key) and not file.key.startswith(_INTERNAL))
-    write_if_changed(prefix / _SHUT_OUT, ",".join(name.removesuffix(".dll") for name in extras))
+    extras = [file for file in dlls if not is_part_of_windows(file.key) and not file.key.startswith(_INTERNAL)]
+    for file in extras:
+        file.path.unlink()  # the search would stop at it, and never reach PATH
+    write_if_changed(prefix / _SHUT_OUT, ",".join(file.key.removesuffix(".dll") for file in extras))

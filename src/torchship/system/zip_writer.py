@@ -3,7 +3,7 @@
 import os
 import zipfile
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,7 @@ from zlib_ng import zlib_ng
 
 from torchship.readers.archive import Member
 
-BLOCK = 2 << 20
+_BLOCK = 2 << 20
 _LEVEL = 5  # on LibTorch, 1% larger than zlib's default in a third of its time
 _WINDOW = 32 << 10
 _LAST_BLOCK = b"\x03\x00"
@@ -40,6 +40,15 @@ class ZipWriter:
     def add(self, name: str, size: int, blocks: Iterable[bytes]) -> None:
         info = _info(name, size)
         self._write(info, self._deflate(blocks, info))
+
+    def add_file(self, name: str, path: Path, on_block: Callable[[int], None] = lambda size: None) -> None:
+        def blocks() -> Iterator[bytes]:
+            while block := file.read(_BLOCK):
+                on_block(len(block))
+                yield block
+
+        with path.open("rb") as file:
+            self.add(name, path.stat().st_size, blocks())
 
     def copy(self, member: Member) -> None:
         """Take a member of an earlier zip of ours as it is."""

@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from torchship.errors import TorchshipError
@@ -24,18 +23,45 @@ _STATUS = re.compile(r"\[(\d+)/(\d+)\] ")
 
 
 @dataclass(frozen=True)
+class Runner:
+    """A CMake and a Ninja, and how to start them."""
+
+    prefix: tuple[str, ...]
+    cmake: Path
+    ninja: Path
+    environ: Mapping[str, str]
+    name_of: Callable[[Path], str]
+    """How they spell a path of this machine."""
+
+    @classmethod
+    def native(cls, context: Context, toolchain: Toolchain) -> "Runner":
+        import cmake
+        import ninja
+
+        environ = {k: v for k, v in context.environ.items() if not re.fullmatch(LEAKING_VARIABLES, k.upper())}
+        path = os.pathsep.join(filter(None, (toolchain.environ.get("PATH"), environ.get("PATH"))))
+        tools = Path(cmake.CMAKE_BIN_DIR, "cmake"), Path(ninja.BIN_DIR, "ninja.exe" if os.name == "nt" else "ninja")
+        return cls((), *tools, {**environ, **toolchain.environ, "PATH": path}, Path.as_posix)
+
+
 class BuildFolder:
-    context: Context
-    path: Path
-    toolchain: Toolchain
-
-    @property
-    def own_files(self) -> Path:
-        return self.path / "torchship"
-
-    @property
-    def log(self) -> Path:
-        return self.own_files / "build.log"
+    def __init__(
+        self,
+        context: Context,
+        path: Path,
+        toolchain: Toolchain,
+        runner: Runner | None = None,
+        *,
+        keeps_log: bool = False,
+    ) -> None:
+        self.context = context
+        self.path = path
+        self.toolchain = toolchain
+        self.runner = runner or Runner.native(context, toolchain)
+        self.own_files = path / "torchship"
+        self.log = self.own_files / "build.log"
+        self._keeps_log = keeps_log
+        self._last_run = 0
 
     def claim(self) -> None:
         """Configuring afresh discards CMake's cache, so the folder has to be ours."""
@@ -43,81 +69,77 @@ class BuildFolder:
             raise TorchshipError(f"{self.path} holds files that torchship did not write", "Name another --build-dir.")
         self.own_files.mkdir(parents=True, exist_ok=True)
         write_if_changed(self.path / ".gitignore", "*\n")
+        if not self._keeps_log:
+            self.log.unlink(missing_ok=True)
 
     def configure(self, source: Path, files: Mapping[str, str], defines: Mapping[str, str]) -> bool:
         """Ninja re-runs CMake when the project changes. We do when our own settings change, and then afresh."""
-        command = [_cmake(), "-S", str(source), "-B", str(self.path), "-G", "Ninja", "--fresh", "--no-warn-unused-cli"]
+        name = self.runner.name_of
         variables = {
-            "CMAKE_MAKE_PROGRAM": _ninja(),
-            "CMAKE_TOOLCHAIN_FILE": (self.own_files / TOOLCHAIN_FILE).as_posix(),
+            "CMAKE_MAKE_PROGRAM": name(self.runner.ninja),
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # PyTorch's tutorials long asked for 3.0
             "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+            **({"CMAKE_TOOLCHAIN_FILE": name(self.own_files / TOOLCHAIN_FILE)} if TOOLCHAIN_FILE in files else {}),
             **defines,
         }
-        command += [f"-D{name}={value}" for name, value in variables.items()]
+        arguments = ["-S", name(source), "-B", name(self.path), "-G", "Ninja", "--fresh", "--no-warn-unused-cli"]
+        arguments += [f"-D{key}={value}" for key, value in variables.items()]
         stamp = self.own_files / "configured"
-        state = repr((command, sorted(files.items()), self._environ.get("CMAKE_PREFIX_PATH")))
+        state = ascii(
+            (self.runner.cmake, arguments, sorted(files.items()), self.runner.environ.get("CMAKE_PREFIX_PATH"))
+        )
         if stamp.is_file() and stamp.read_text("utf-8", "replace") == state and (self.path / "build.ninja").is_file():
             # Now rather than while compiling, so that the audit sees the project as it is.
-            return run_logged(
-                [_ninja(), "build.ninja"], self.log, self._environ, self.context.progress.output, self.path
-            )
+            return self.run([self.runner.ninja, "build.ninja"])
         stamp.unlink(missing_ok=True)
-        for name, text in files.items():
-            write_if_changed(self.own_files / name, text)
-        write_if_changed(self.path / cmake_reply.QUERY, "")
+        for relative, text in {**files, f"../{cmake_reply.QUERY}": ""}.items():
+            write_if_changed(self.own_files / relative, text)
         self.context.progress.step("Configuring")
-        return run_logged(command, self.log, self._environ, self.context.progress.output) and write_if_changed(
-            stamp, state
-        )
+        return self.run([self.runner.cmake, *arguments]) and write_if_changed(stamp, state)
 
     def compile(self, targets: Sequence[str], jobs: int | None, label: str = "Compiling") -> bool:
-        jobs_text = str(jobs) if jobs else self._environ.get("CMAKE_BUILD_PARALLEL_LEVEL")
-        command = [_ninja(), *(["-j", jobs_text] if jobs_text else []), "--", *targets]
+        jobs_text = str(jobs) if jobs else self.runner.environ.get("CMAKE_BUILD_PARALLEL_LEVEL")
         with self.context.progress.bar(label) as advance:
 
             def on_line(line: str) -> None:
-                self.context.progress.output(line)
                 if status := _STATUS.match(line):
                     advance(int(status[1]), int(status[2]))
 
-            advance(0, 0)
-            return run_logged(command, self.log, self._environ, on_line, cwd=self.path)
+            return self.run(
+                [self.runner.ninja, *(["-j", jobs_text] if jobs_text else []), "--", *targets], None, on_line
+            )
+
+    def install(self, prefix: Path) -> bool:
+        return self.run([self.runner.cmake, "--install", ".", "--prefix", self.runner.name_of(prefix)])
+
+    def run(
+        self, command: Sequence[str | Path], cwd: Path | None = None, on_line: Callable[[str], None] | None = None
+    ) -> bool:
+        def hear(line: str) -> None:
+            self.context.progress.output(line)
+            if on_line:
+                on_line(line)
+
+        self._last_run = self.log.stat().st_size if self.log.exists() else 0
+        environ = {**self.runner.environ, "NINJA_STATUS": "[%f/%t] "}
+        return run_logged([*self.runner.prefix, *command], self.log, environ, hear, cwd or self.path)
 
     def audit(self, settings: Settings) -> Report:
-        return audit(self.path, settings=settings, context=replace(self.context, environ=self._environ)).report
+        scrubbed = Context({**self.runner.environ, "TORCHSHIP_CACHE": str(self.context.cache)})
+        return audit(self.path, settings=settings, context=scrubbed).report
 
     def explain_failure(self, libtorch: LibTorch | None) -> Report:
+        """Of the last run."""
         from torchship.workflows.explain import explain_stream
 
         with self.log.open("rb") as stream:
+            stream.seek(self._last_run)
             report = explain_stream(stream, self.log.name, libtorch)
         if report.ok:
             last_lines = tuple(self.log.read_text("utf-8").splitlines()[-5:])
-            report = Report(
-                (
-                    Finding(
-                        "build-failed", Severity.ERROR, self.log.name, "The build failed.", last_lines, "See the log."
-                    ),
-                )
+            unknown = Finding(
+                "build-failed", Severity.ERROR, self.log.name, "The build failed.", last_lines, "See the log."
             )
+            report = Report((unknown,))
         first, *rest = report.findings
         return Report((replace(first, evidence=(*first.evidence, f"log: {self.log}")), *rest))
-
-    @cached_property
-    def _environ(self) -> dict[str, str]:
-        environ = {k: v for k, v in self.context.environ.items() if not re.fullmatch(LEAKING_VARIABLES, k.upper())}
-        path = os.pathsep.join(filter(None, (self.toolchain.environ.get("PATH"), environ.get("PATH"))))
-        return {**environ, **self.toolchain.environ, "PATH": path, "NINJA_STATUS": "[%f/%t] "}
-
-
-def _cmake() -> str:
-    import cmake
-
-    return str(Path(cmake.CMAKE_BIN_DIR, "cmake"))
-
-
-def _ninja() -> str:
-    import ninja
-
-    return Path(ninja.BIN_DIR, "ninja.exe" if os.name == "nt" else "ninja").as_posix()

@@ -78,7 +78,7 @@ def _module_header(kit: Kit) -> str:
     )
 
 
-def _toolchain_file(toolchain: Toolchain) -> str:
+def toolchain_variables(toolchain: Toolchain) -> dict[str, object]:
     variables: dict[str, object] = {}
     if os.name != "nt":
         variables |= {"CMAKE_SYSTEM_NAME": "Windows", "CMAKE_SYSTEM_PROCESSOR": "AMD64"}
@@ -91,9 +91,13 @@ def _toolchain_file(toolchain: Toolchain) -> str:
     variables["CMAKE_RC_FLAGS_INIT"] = _command_line(toolchain.resource_flags)
     for kind in ("EXE", "SHARED", "MODULE"):
         variables[f"CMAKE_{kind}_LINKER_FLAGS_INIT"] = _command_line(toolchain.link_flags)
+    return variables
+
+
+def _toolchain_file(toolchain: Toolchain) -> str:
     return (
         f"# Written by torchship: the {toolchain.name} toolchain, for -DCMAKE_TOOLCHAIN_FILE.\n"
-        f"{_assignments(variables)}"
+        f"{_assignments(toolchain_variables(toolchain))}"
         f"if(NOT CMAKE_PROJECT_INCLUDE MATCHES {quoted(MODULE_FILE)} AND NOT _CMAKE_IN_TRY_COMPILE)\n"
         f'  list(APPEND CMAKE_PROJECT_INCLUDE "${{CMAKE_CURRENT_LIST_DIR}}/{MODULE_FILE}")\n'
         f"endif()\n"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from torchship.errors import TorchshipError
 from torchship.models.libtorch import LibTorch
+from torchship.system.atomic import locked, replacing_file
 from torchship.system.context import Context
 from torchship.system.store import Entry, Store, open_folder
 
@@ -49,6 +50,22 @@ def list_libtorch(*, context: Context | None = None) -> list[Entry]:
 
 def remove_libtorch(name: str, *, context: Context | None = None) -> None:
     Store(context or Context()).remove(name)
+
+
+def export_libtorch(name: str, output: str | Path, *, context: Context | None = None) -> None:
+    """Write a stored LibTorch as a zip in the official layout."""
+    from torchship.system.zip_writer import ZipWriter
+
+    context, output = context or Context(), Path(output).resolve()
+    entry = Store(context).require(name)
+    if output.exists():
+        raise TorchshipError(f"{output} exists already", "Name a new file.")
+    files = sorted(path for path in entry.path.rglob("*") if path.is_file())
+    with locked(context, output), replacing_file(output) as staging, ZipWriter(staging) as archive:
+        for path in files:
+            archive.add_file(f"libtorch/{path.relative_to(entry.path).as_posix()}", path)
+        if not (entry.path / "build-version").exists():
+            archive.add("libtorch/build-version", len(entry.version), [entry.version.encode()])
 
 
 def resolve_libtorch(context: Context, spec: str | None, index_url: str | None) -> LibTorch:

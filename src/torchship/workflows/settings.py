@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from torchship.errors import TorchshipError
 from torchship.findings import Ignore
 from torchship.knowledge.build_settings import CONFIGS, TOOLCHAINS
 from torchship.knowledge.cpus import BASELINES, DEFAULT_BASELINE
+from torchship.knowledge.pytorch_options import BLAS_CHOICES, FEATURES, MKL_VERSION
 from torchship.readers.text import read_text
 
 FILE_NAME = "torchship.toml"
@@ -21,7 +22,51 @@ def _about(kind: str, text: str, choices: Sequence[str] = ()) -> dict[str, objec
 
 
 @dataclass(frozen=True)
-class Settings:
+class Table:
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, choices = getattr(self, each.name), each.metadata["choices"]
+            for item in (value if isinstance(value, tuple) else [value]) if choices else ():
+                if item not in choices:
+                    raise TorchshipError(f"{key_of(each.name)} cannot be {item!r}", _suggestion(item, choices))
+
+    def override(self, **options: Any) -> Self:
+        """Options that were given replace the file's values; lists and tables add to them, except for targets."""
+        changes: dict[str, Any] = {}
+        for name, value in options.items():
+            current = getattr(self, name)
+            if isinstance(current, Mapping):
+                changes[name] = {**current, **dict(value or ())}
+            elif isinstance(current, tuple) and value:
+                changes[name] = tuple(value) if name == "targets" else (*current, *value)
+            elif value or value is False:
+                changes[name] = value
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class SourceSettings(Table):
+    """The `[libtorch]` table."""
+
+    blas: str = field(default=BLAS_CHOICES[0], metadata=_about("text", "The linear algebra library.", BLAS_CHOICES))
+    mkl: str | None = field(
+        default=None,
+        metadata=_about(
+            "spec", f"MKL's version, or a folder with its `include`, `lib` and `bin`. {MKL_VERSION} if unset."
+        ),
+    )
+    config: str = field(default="release", metadata=_about("text", "The build type.", ("release", "debug")))
+    features: tuple[str, ...] = field(default=(), metadata=_about("texts", "What to build in as well.", list(FEATURES)))
+    define: Mapping[str, str] = field(
+        default_factory=dict, metadata=_about("table", "More of PyTorch's CMake options.")
+    )
+    patches: tuple[Path, ...] = field(default=(), metadata=_about("paths", "Diffs to apply to our copy of the source."))
+    symbols: bool = field(default=False, metadata=_about("flag", "Keep a PDB beside each DLL."))
+    launcher: str | None = field(default=None, metadata=_about("text", "A compiler cache, such as sccache."))
+
+
+@dataclass(frozen=True)
+class Settings(Table):
     torch: str | None = field(
         default=None,
         metadata=_about("spec", "The LibTorch: a version, a wheel, an official zip, a folder or a name in the store."),
@@ -77,30 +122,18 @@ class Settings:
         metadata=_about("ignores", "Findings to accept: tables with `rule`, `reason` and, if wanted, a `file` glob."),
     )
 
+    libtorch: SourceSettings = field(
+        default_factory=SourceSettings, metadata=_about("source", "How `libtorch build` builds.")
+    )
+
     def __post_init__(self) -> None:
-        for each in fields(self):
-            value, choices = getattr(self, each.name), each.metadata["choices"]
-            if choices and value not in choices:
-                raise TorchshipError(f"{key_of(each.name)} cannot be {value!r}", _suggestion(value, choices))
+        super().__post_init__()
         for ignore in self.ignore:
             from torchship.rules.manual import require_rule
 
             require_rule(ignore.rule)
             if not ignore.reason.strip():
                 raise TorchshipError(f"ignoring {ignore.rule} takes a reason")
-
-    def override(self, **options: Any) -> "Settings":
-        """Options that were given replace the file's values; lists and tables add to them, except for targets."""
-        changes: dict[str, Any] = {}
-        for name, value in options.items():
-            current = getattr(self, name)
-            if isinstance(current, Mapping):
-                changes[name] = {**current, **dict(value or ())}
-            elif isinstance(current, tuple) and value:
-                changes[name] = tuple(value) if name == "targets" else (*current, *value)
-            elif value or value is False:
-                changes[name] = value
-        return replace(self, **changes)
 
 
 def key_of(name: str) -> str:
@@ -116,18 +149,21 @@ def read_settings(path: Path) -> Settings:
     import tomllib
 
     text = read_text(path)
-    kinds = {key_of(each.name): each for each in fields(Settings)}
     try:
-        values: dict[str, Any] = {}
-        for key, value in tomllib.loads(text).items():
-            if key not in kinds:
-                raise TorchshipError(f"there is no setting named {key}", _suggestion(key, list(kinds)))
-            values[kinds[key].name] = _READERS[kinds[key].metadata["kind"]](key, value, path.parent)
-        return Settings(**values)
+        return Settings(**_values(Settings, tomllib.loads(text), path.parent))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise TorchshipError(f"{path} is not valid TOML: {error}") from None
     except TorchshipError as error:
         raise TorchshipError(f"{path}: {error}", error.fix) from None
+
+
+def _values(table: type[Table], stored: object, base: Path) -> dict[str, Any]:
+    if not isinstance(stored, dict):
+        raise TorchshipError(f"{stored!r} has to be a table")
+    known = {key_of(each.name): each for each in fields(table)}
+    for key in (key for key in stored if key not in known):
+        raise TorchshipError(f"there is no setting named {key}", _suggestion(key, list(known)))
+    return {known[key].name: _READERS[known[key].metadata["kind"]](key, value, base) for key, value in stored.items()}
 
 
 def _text(key: str, value: object, base: Path) -> str:
@@ -187,5 +223,6 @@ _READERS: dict[str, Callable[[str, object, Path], object]] = {
     "texts": _list_of(_text),
     "paths": _list_of(_path),
     "table": _table,
+    "source": lambda key, value, base: SourceSettings(**_values(SourceSettings, value, base)),
     "ignores": _list_of(_ignore),
 }

@@ -1,6 +1,6 @@
 """Writing a bundle as a zip."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from torchship.errors import TorchshipError
@@ -11,7 +11,7 @@ from torchship.readers.text import decode
 from torchship.system import digests
 from torchship.system.atomic import replacing_file
 from torchship.system.context import Context
-from torchship.system.zip_writer import BLOCK, ZipWriter
+from torchship.system.zip_writer import ZipWriter
 from torchship.workflows.bundling.plan import Item
 
 
@@ -39,13 +39,10 @@ def write(context: Context, output: Path, items: Sequence[Item], record: Manifes
     hashes = {file.path: file.sha256 for file in record.files}
     done, total = 0, sum(file.size for file in record.files)
 
-    def blocks(path: Path) -> Iterator[bytes]:
+    def on_block(size: int) -> None:
         nonlocal done
-        with path.open("rb") as file:
-            while block := file.read(BLOCK):
-                done += len(block)
-                advance(done, total)
-                yield block
+        done += size
+        advance(done, total)
 
     with (
         context.progress.bar(f"Packing {output.name}", in_bytes=True) as advance,
@@ -58,5 +55,5 @@ def write(context: Context, output: Path, items: Sequence[Item], record: Manifes
             elif isinstance(item.content, bytes):
                 archive.add(item.name, len(item.content), [item.content])
             else:
-                archive.add(item.name, item.content.stat().st_size, blocks(item.content))
+                archive.add_file(item.name, item.content, on_block)
     digests.remember(context, output, seal)

@@ -1,0 +1,46 @@
+"""The redistribution profile for PyTorch's own build. An option is passed only to a tree that declares it."""
+
+BLAS_CHOICES = ("mkl-static", "mkl-dynamic", "eigen")
+MKL_VERSION = "2024.2.0"
+CMAKE = "cmake==3.31.*"  # the submodules ask for versions that CMake 4 has dropped
+
+OFF = (
+    # Not shipped.
+    "BUILD_PYTHON", "BUILD_TEST", "BUILD_BINARY", "BUILD_CAFFE2", "BUILD_CAFFE2_OPS", "BUILD_FUNCTORCH", "USE_NUMPY",
+    "USE_DISTRIBUTED", "USE_GLOO", "USE_MPI", "USE_TENSORPIPE", "USE_KINETO", "USE_ITT", "USE_OBSERVERS",
+    # Not for Windows.
+    "USE_NNPACK", "USE_QNNPACK", "USE_PYTORCH_QNNPACK",
+    # Decided by what the build machine happens to have.
+    "USE_ROCM", "USE_XPU", "USE_NATIVE_ARCH", "USE_CCACHE", "USE_MAGMA",
+)  # fmt: skip
+ON = ("BUILD_SHARED_LIBS", "USE_OPENMP")
+
+FEATURES = {
+    "onednn": "USE_MKLDNN",
+    "fbgemm": "USE_FBGEMM",
+    "xnnpack": "USE_XNNPACK",
+    "cuda": "USE_CUDA",
+    "lto": "CMAKE_INTERPROCEDURAL_OPTIMIZATION",
+}
+
+# Under third_party. Each is needed only if the tree's own CMake files name it.
+SUBMODULES = ("cpuinfo", "protobuf", "sleef", "onnx", "fmt", "FP16", "eigen", "flatbuffers", "pocketfft", "mimalloc")
+FEATURE_SUBMODULES = {
+    "USE_MKLDNN": "ideep/mkl-dnn",
+    "USE_FBGEMM": "fbgemm",
+    "USE_XNNPACK": "XNNPACK",
+    "USE_CUDA": "cutlass",
+}
+
+SHIPPED_TARGETS = ("torch", "torch_global_deps", "caffe2_nvrtc")
+MKL_LIBRARIES = ("mkl_intel_lp64", "mkl_intel_thread", "mkl_core")
+CODE_GENERATOR_NEEDS = ("pyyaml", "typing-extensions", "setuptools", "packaging", "six")
+
+# PyTorch's newer trees let these override the cache.
+LEAKING_VARIABLES = (
+    r"(USE|BUILD|CMAKE|MKL|INTEL|ATEN|PYTHON|TORCH_(?!CUDA_ARCH_LIST))\w*|BLAS|DEBUG|REL_WITH_DEB_INFO|CONDA_\w+"
+)
+
+GIGABYTES_OF_DISK = 15
+GIGABYTES_PER_JOB = 2.5
+REPOSITORY = "https://github.com/pytorch/pytorch"

@@ -1,0 +1,91 @@
+"""The Windows tools that PyTorch is built with: natively on Windows, and under Wine elsewhere."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from torchship.errors import TorchshipError
+from torchship.knowledge import build_settings, pytorch_options
+from torchship.models.msvc_tree import open_msvc_tree
+from torchship.models.toolchain import Toolchain, windows_path
+from torchship.system.conda import conda_prefix
+from torchship.system.context import Context
+from torchship.system.process import run_logged
+from torchship.system.toolchains import HOW_TO_GET_MSVC, microsofts, msvc_root, windows_kits
+from torchship.system.wheels import unpacked_wheels
+from torchship.workflows.cmake_driver import Runner
+
+
+def find_msvc(context: Context) -> Toolchain:
+    root = msvc_root(context)
+    if not root:
+        raise TorchshipError("PyTorch is built with MSVC, and none was found", HOW_TO_GET_MSVC)
+    return microsofts(open_msvc_tree(root, windows_kits(context)))
+
+
+def find_python(context: Context) -> Path:
+    if os.name == "nt":
+        return Path(sys.executable)
+    return conda_prefix(context, "python-win", ["python=3.11"], "Python for Windows", "win-64") / "python.exe"
+
+
+def windows_launcher(context: Context, name: str) -> Path:
+    """It runs cl.exe, so under Wine too it has to be a Windows program."""
+    program = name if name.lower().endswith(".exe") else f"{name}.exe"
+    places = (Path(), *map(Path, context.environ.get("PATH", "").split(os.pathsep)))
+    found = next((place / program for place in places if (place / program).is_file()), None)
+    if not found:
+        raise TorchshipError(f"{program} is not on PATH", f"Get the Windows build of {name}, also for use under Wine.")
+    return found.resolve()
+
+
+@contextmanager
+def windows_tools(context: Context, toolchain: Toolchain, work: Path, folders: Sequence[Path]) -> Iterator[Runner]:
+    """Nothing of this machine's environment that a build would act on gets through. `folders` go on PATH."""
+    tools = unpacked_wheels(context, [pytorch_options.CMAKE, "ninja", *pytorch_options.CODE_GENERATOR_NEEDS])
+    python = find_python(context).parent
+    leaking = f"{build_settings.LEAKING_VARIABLES}|{pytorch_options.LEAKING_VARIABLES}"
+    environ = {name: value for name, value in context.environ.items() if not re.fullmatch(leaking, name.upper())}
+    path = ";".join((toolchain.environ["PATH"], *map(windows_path, (*folders, python, python / "Library/bin"))))
+    ours = {**toolchain.environ, "PYTHONPATH": windows_path(tools), "PYTHONUTF8": "1", "PYTHONNOUSERSITE": "1"}
+    del ours["PATH"]
+    prefix: tuple[str, ...]
+    with ExitStack() as stack:
+        if os.name == "nt":
+            windows = environ.get("SYSTEMROOT", r"C:\Windows")
+            cuda = Path(environ["CUDA_PATH"], "bin") if "CUDA_PATH" in environ else ""
+            prefix, environ = (), {**environ, "PATH": rf"{path};{cuda};{windows}\System32;{windows}"}
+        else:
+            from torchship.system.wine import wine_session
+
+            # A prefix of its own, so that resuming ends whatever a killed build has left running.
+            wine = stack.enter_context(
+                wine_session(
+                    Context(environ | {"TORCHSHIP_CACHE": str(context.cache)}, context.progress), work / "wine"
+                )
+            )
+            prefix, environ = tuple(wine.command()), {**wine.environ, "WINEPATH": path}
+            if environ.get("SCCACHE_DIR", "").startswith("/"):
+                environ["SCCACHE_DIR"] = windows_path(Path(environ["SCCACHE_DIR"]))
+            _complete_wine(wine.prefix, toolchain, prefix, environ)
+        yield Runner(prefix, tools / "cmake/data/bin/cmake.exe", tools / "ninja.exe", environ | ours, windows_path)
+
+
+def _complete_wine(prefix: Path, toolchain: Toolchain, command: Sequence[str], environ: dict[str, str]) -> None:
+    """Programs in Rust, as sccache is, take random bytes from a DLL that Wine 8 lacks. A forwarder will do."""
+    system = prefix / "drive_c/windows/system32"
+    if not (system / "bcryptprimitives.dll").exists():
+        (prefix / "random.def").write_text("EXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
+        options = [
+            "/DLL",
+            "/NOENTRY",
+            "/MACHINE:X64",
+            "/DEF:random.def",
+            "/OUT:C:/windows/system32/bcryptprimitives.dll",
+        ]
+        advapi = f"/DEFAULTLIB:{windows_path(toolchain.msvc.libraries[2])}/advapi32.lib" if toolchain.msvc else ""
+        link: list[str | Path] = [*command, toolchain.tools["CMAKE_LINKER"], *options, advapi]
+        run_logged(link, prefix / "random.log", environ, lambda line: None, prefix)

@@ -1,0 +1,1 @@
+__declspec(dllexport) int one() { return 1; }

@@ -1,0 +1,5 @@
+while(EXISTS hold)
+  file(TOUCH waiting)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E sleep 0.1)
+endwhile()
+file(WRITE two.cpp "__declspec(dllexport) int two() { return 2; }")

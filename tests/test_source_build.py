@@ -1,0 +1,167 @@
+"""`libtorch build` with the real cl.exe: all the way on a miniature, and as far as the audit on PyTorch itself."""
+
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import COMMAND, cli, found, refusal, snapshot, write
+
+import torchship
+from torchship import Context, Settings, SourceSettings, TorchshipError, audit, build_libtorch
+from torchship.system.wheels import unpacked_wheels
+from torchship.workflows.source_build.staging import stage
+
+PATCH = (
+    "--- a/c10/one.cpp\n+++ b/c10/one.cpp\n@@ -1 +1 @@\n-__declspec(dllexport) int one() { return 1; }\n+// patched\n"
+)
+
+
+@pytest.fixture
+def source(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("projects") / "miniature", tmp_path / "source")
+
+
+@pytest.fixture
+def work():
+    """A short path, as the compiler needs."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
+    return subprocess.run(
+        ["git", "-C", folder, *identity, *arguments], check=True, capture_output=True, text=True
+    ).stdout
+
+
+def test_a_tag_is_cloned_with_its_submodules(source, tmp_path):
+    write(tmp_path / "part/file", "of a submodule")
+    for folder in (tmp_path / "part", source):
+        git(folder, "init")
+        if folder == source:
+            git(folder, "submodule", "add", tmp_path / "part", "third_party/part")
+        git(folder, "add", ".")
+        git(folder, "commit", "-m", "first")
+    git(source, "tag", "v9.9.0")
+    assert stage(Context(), f"{source}@v9.9.0", [], tmp_path / "copy") == git(source, "rev-parse", "HEAD").strip()
+    assert (tmp_path / "copy/third_party/part/file").read_text() == "of a submodule"
+    with pytest.raises(TorchshipError, match="cannot clone v1"):
+        stage(Context(), f"{source}@v1", [], tmp_path / "copy")
+
+
+def test_a_tarball_and_one_that_would_escape(source, tmp_path):
+    for name, inside in (("good.tar.gz", "pytorch-v9"), ("bad.tar.gz", "../../out")):
+        with tarfile.open(tmp_path / name, "w:gz") as tar:
+            tar.add(source, inside)
+    stage(Context(), str(tmp_path / "good.tar.gz"), [], tmp_path / "copy")
+    with pytest.raises(TorchshipError, match="outside"):
+        stage(Context(), str(tmp_path / "bad.tar.gz"), [], tmp_path / "copy")
+    assert snapshot(tmp_path / "copy").items() >= snapshot(source).items()
+
+
+def test_only_what_a_patch_changes_looks_new(source, tmp_path):
+    git(tmp_path, "init")  # inside a repository, git would skip the patch
+    copy, patch = tmp_path / "copy", write(tmp_path / "a.patch", PATCH)
+    stage(Context(), str(source), [patch], copy)
+    assert (copy / "c10/one.cpp").read_text() == "// patched\n"
+    write(copy / "generated.h")
+    before = {path: path.stat().st_mtime_ns for path in copy.rglob("*.*") if not path.name.startswith(".")}
+    stage(Context(), str(source), [], copy)
+    assert [path.name for path, then in before.items() if path.stat().st_mtime_ns > then] == ["one.cpp"]
+    with pytest.raises(TorchshipError, match="does not apply"):
+        stage(Context(), str(source), [patch, patch], copy)
+
+
+@pytest.mark.msvc
+@pytest.mark.wine
+def test_what_stops_it_in_the_first_minutes(source, work):
+    def refused(*options, folder=work):
+        return refusal(
+            cli("libtorch", "build", source, "--name", "x", "--blas", "eigen", "--build-dir", folder, *options)
+        )
+
+    assert "Did you mean USE_FBGEMM?" in refused("-D", "USE_FBGEM=ON")
+    assert "lacks its submodules: third_party/fbgemm" in refused("--feature", "fbgemm")
+    assert "changed USE_OVERRULED from ON to OFF" in refused("-D", "USE_OVERRULED=ON")
+    assert "too long a path" in refused(folder=work / ("x" * 200))
+    assert "did not write" in refused(folder=source.parent)
+
+
+@pytest.mark.msvc
+@pytest.mark.wine
+@pytest.mark.long
+def test_killed_resumed_tried_stored_and_exported(source, work, tmp_path):
+    name, before = f"miniature-{os.getpid()}", snapshot(source)
+    official = f"OFFICIAL=Z:{torchship.get_libtorch('1.7.1').path}"
+    arguments = ["libtorch", "build", source, "--name", name, "--blas", "eigen", "--build-dir", work, "-D", official]
+    assert cli(*arguments, "--configure-only").returncode == 0
+    hold = write(work / "build/c10/hold")
+    with subprocess.Popen([*COMMAND, *arguments]) as process:
+        while not hold.with_name("waiting").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.kill()
+    first = work / "build/c10/CMakeFiles/first.dir/one.cpp.obj"
+    made = first.stat().st_mtime_ns
+    hold.unlink()
+    result = cli(*arguments)
+    try:
+        assert result.stdout.startswith(f"Stored {name}"), result.stdout + result.stderr
+        assert (first.stat().st_mtime_ns, snapshot(source)) == (made, before)
+        assert not list(work.glob("build/**/not_shipped.lib"))
+        entry = torchship.get_libtorch(name)
+        assert (entry.version, entry.build["options"]["BUILD_PYTHON"]) == ("9.9.0", "OFF")
+        assert "threaded sum: 4e+06" in (work / "build/torchship/self-test/output.txt").read_text()
+        torchship.export_libtorch(name, tmp_path / "out.zip")
+        with zipfile.ZipFile(tmp_path / "out.zip") as archive:
+            assert {"libtorch/build-version", "libtorch/lib/c10.dll", "libtorch/lib/c10.lib"} <= set(archive.namelist())
+        assert torchship.check([tmp_path / "out.zip"]).ok
+    finally:
+        cli("libtorch", "remove", name)
+
+
+@pytest.mark.msvc
+@pytest.mark.wine
+@pytest.mark.source
+class TestPyTorchItself:
+    def configure(self, work, **settings):
+        environ = {**os.environ, "CXXFLAGS": "/arch:AVX2", "CL": "/arch:AVX2", "USE_FBGEMM": "1"}
+        return build_libtorch(
+            os.environ["TORCHSHIP_TEST_PYTORCH"],
+            "never-stored",
+            build_dir=work,
+            configure_only=True,
+            settings=Settings(libtorch=SourceSettings(**settings)),
+            context=Context(environ),
+        )
+
+    def test_static_mkl_wins_and_the_machines_flags_do_not(self, work):
+        dynamic = unpacked_wheels(Context(), ["mkl-devel==2024.2.0"]) / "Library"
+        result = self.configure(work, define={"CMAKE_PREFIX_PATH": f"Z:{dynamic}"})
+        assert result.report == torchship.Report()
+        ninja = (result.folder / "build.ninja").read_text()
+        assert ("mkl_core.lib" in ninja, "_dll.lib" in ninja, "libomp.lib" in ninja) == (True, False, False)
+        census = audit(result.folder).census
+        assert sum(group.count for group in census.groups if any("/arch" in flag for flag in group.flags)) == 163
+        assert len(cli("audit", result.folder).stdout.splitlines()) <= 40
+        assert (
+            json.loads(cli("audit", result.folder / "compile_commands.json", "--format", "json").stdout)["findings"]
+            == []
+        )
+
+    def test_eigen_as_upstream_configures_it_mixes_openmp(self, work):
+        result = self.configure(work, blas="eigen", define={"OpenMP_libomp_LIBRARY": "SEARCH-NOTFOUND"})
+        assert found(result.report) == found(audit(result.folder).report, "error") == ["mixed-openmp"]
+        assert len(cli("audit", result.folder).stdout.splitlines()) <= 40
+
+    def test_a_missing_mkl_stops_the_configure(self, work, tmp_path):
+        (finding,) = self.configure(work, mkl=str(tmp_path)).report.findings
+        assert (finding.rule, "MKL" in finding.message) == ("notfound-library", True)
