@@ -94,6 +94,12 @@ def test_logs_as_they_are_saved(encoding):
     assert finding.evidence[0].startswith("LINK : fatal error LNK1104")
 
 
+@pytest.mark.parametrize("newline", ["\r", "\r\n"])
+def test_line_ends(newline):
+    log = "-- Cannot find a library with BLAS API.\nLNK1181: 'NOTFOUND.lib'\nCMake Error at a:\n  Failed to find nvToolsExt\n"
+    assert explain(log.replace("\n", newline)) == explain(log)
+
+
 def test_a_line_is_found_wherever_the_pieces_are_cut():
     for padding in range((1 << 20) - 4200, (1 << 20) + 40, 53):
         log = b"x\n" * (padding // 2) + b"fatal error LNK1210: too large\n" + b"y\n" * 9000

@@ -24,6 +24,7 @@ COMMANDS = {
     "explain": "find the cause and the fix behind an error log, or show a rule's page",
     "integrate": "write the build settings as CMake files and a Visual Studio property sheet",
     "libtorch": "manage the LibTorch builds on this machine",
+    "completion": "print a completion script for your shell",
 }
 
 
@@ -58,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     # argparse would drop a second "--" from a program's own arguments.
     cut = arguments.index("--") if "--" in arguments[2:] and arguments[0] in ("run", "build") else len(arguments)
     try:

@@ -4,16 +4,17 @@ import codecs
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 _CHUNK = 1 << 20
 _LONGEST_LINE = 4096
 _CONTEXT_LINES = 8
 MOST_PER_ANCHOR = 500
+_BUDGET = 50_000
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 # CI's time stamps and markers, and MSBuild's project numbers.
 _PREFIX = re.compile(r"(?:\ufeff|\d{4}-\d\d-\d\d[T ][\d:.,]+Z? ?|\[[\d:.T Z-]{8,}\] ?|\s*\d+>|##\[\w+\])*")
@@ -27,36 +28,44 @@ class Line:
     following: tuple[str, ...]
 
 
-def interesting_lines(stream: IO[bytes], anchors: Iterable[str], is_wanted: Callable[[str], bool]) -> list[Line]:
-    """The distinct lines that hold an anchor and are wanted. An anchor is dropped when it has brought enough."""
-    active = sorted({anchor.encode() for anchor in anchors})
-    searcher = BytesAhoCorasick(active)
+def interesting_lines(stream: IO[bytes], wanted: Mapping[str, Sequence[str]]) -> list[Line]:
+    """The distinct lines that hold an anchor and match one of its patterns.
+
+    An anchor is given up when it has brought enough lines, or the same ones for too long.
+    """
+    active = sorted(wanted)
+    searcher = _searcher(active)
     lines: dict[str, Line] = {}
-    kept: Counter[bytes] = Counter()
+    spent: Counter[str] = Counter()
     position = 0
     for chunk, own in _chunks(stream):
-        end = 0
-        for index, start, _ in searcher.find_matches_as_indexes(chunk):
-            if start >= own:
-                break
-            if start < end or kept[active[index]] >= MOST_PER_ANCHOR:
+        taken = 0
+        for index, start, _ in searcher.find_matches_as_indexes(chunk, overlapping=True):
+            anchor = active[index]
+            if not taken <= start < own or spent[anchor] >= _BUDGET:
                 continue
-            low = max(start - _LONGEST_LINE, end)
-            begin = max(chunk.rfind(b"\n", low, start) + 1, chunk.rfind(b"\r", low, start) + 1, low)
+            low = max(start - _LONGEST_LINE, 0)
+            begin = max(chunk.rfind(b"\n", low, start) + 1, low)
             end = chunk.find(b"\n", start, start + _LONGEST_LINE) % (start + _LONGEST_LINE + 1)
             text = _cleaned(chunk[begin:end])
-            if text not in lines and is_wanted(text):
-                kept[active[index]] += 1
-                around = (
-                    chunk[max(begin - _LONGEST_LINE, 0) : begin].rstrip().rpartition(b"\n")[2],
-                    chunk[end + 1 : end + _LONGEST_LINE],
-                )
-                following = tuple(map(_cleaned, around[1].splitlines()[:_CONTEXT_LINES]))
-                lines[text] = Line(position + begin, text, _cleaned(around[0]), following)
+            if text in lines:
+                spent[anchor] += 1
+            elif any(re.search(pattern, text) for pattern in wanted[anchor]):
+                spent[anchor] += _BUDGET // MOST_PER_ANCHOR
+                before = chunk[max(begin - _LONGEST_LINE, 0) : begin].rstrip().rpartition(b"\n")[2]
+                following = list(filter(None, chunk[end : end + _LONGEST_LINE].split(b"\n")))[:_CONTEXT_LINES]
+                lines[text] = Line(position + begin, text, _cleaned(before), tuple(map(_cleaned, following)))
+                taken = end
+            elif end - begin >= _LONGEST_LINE:
+                taken = end
         position += own
-        if len(still := [anchor for anchor in active if kept[anchor] < MOST_PER_ANCHOR]) < len(active):
-            active, searcher = still, BytesAhoCorasick(still)
+        if len(still := [anchor for anchor in active if spent[anchor] < _BUDGET]) < len(active):
+            active, searcher = still, _searcher(still)
     return list(lines.values())
+
+
+def _searcher(anchors: list[str]) -> BytesAhoCorasick:
+    return BytesAhoCorasick([anchor.encode() for anchor in anchors], implementation=Implementation.DFA)
 
 
 def _chunks(stream: IO[bytes]) -> Iterator[tuple[bytes, int]]:
@@ -68,6 +77,7 @@ def _chunks(stream: IO[bytes]) -> Iterator[tuple[bytes, int]]:
     while data:
         chunk = held + (recode.decode(data).encode("utf-8", "replace") if recode else data)
         chunk = _COLOUR.sub(b"", chunk) if b"\x1b" in chunk else chunk
+        chunk = chunk.replace(b"\r", b"\n")  # a progress bar's lines end so, and empty lines are passed over
         data = stream.read(_CHUNK)
         cut = max(len(chunk) - _LONGEST_LINE, 0)
         own = len(chunk) if not data else chunk.rfind(b"\n", max(cut - _LONGEST_LINE, 0), cut) + 1 or cut

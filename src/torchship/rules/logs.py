@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 
 from torchship.findings import Finding, Severity, Unchecked
 from torchship.knowledge.signatures import Signature, signatures
@@ -24,21 +23,13 @@ _SHOWN = 240
 NOT_KNOWN = "This is the first error. Its cause is not known to torchship."
 
 
-def anchors() -> list[str]:
-    known = (anchor for each in signatures() for anchor in (*each.anchors, *each.after_anchors))
-    return [*known, *_ERROR_ANCHORS, *unresolved.ANCHORS]
-
-
-def is_interesting(text: str) -> bool:
-    if _ERROR.search(text) or _WRAPPER.search(text) or unresolved.symbol_in(text):
-        return True
-    return any(anchor in text and re.search(pattern, text) for anchor, pattern in _patterns())
-
-
-@cache
-def _patterns() -> list[tuple[str, str]]:
-    own = [(anchor, each.pattern) for each in signatures() for anchor in each.anchors]
-    return own + [(anchor, each.after) for each in signatures() if each.after for anchor in each.after_anchors]
+def wanted_lines() -> dict[str, list[str]]:
+    """For each anchor, the patterns of which a line has to match one."""
+    pairs = [(anchor, each.pattern) for each in signatures() for anchor in each.anchors]
+    pairs += [(anchor, each.after) for each in signatures() if each.after for anchor in each.after_anchors]
+    pairs += [(anchor, pattern.pattern) for anchor in _ERROR_ANCHORS for pattern in (_ERROR, _WRAPPER)]
+    pairs += [(anchor, "") for anchor in unresolved.ANCHORS]
+    return {anchor: [pattern for _, pattern in group] for anchor, group in grouped(pairs, lambda p: p[0]).items()}
 
 
 def judge(name: str, lines: Sequence[Line], libraries: Mapping[str, list[bytes]] | None) -> list[Finding | Unchecked]:
@@ -106,7 +97,7 @@ def _finding(name: str, line: Line, signature: Signature, match: re.Match[str], 
 def _unknown(name: str, line: Line) -> Iterator[Finding | Unchecked]:
     # A compiler's source excerpt and CMake's message follow, indented.
     detail = []
-    for text in filter(None, line.following):
+    for text in line.following:
         if not text.startswith(" ") and not line.text.startswith("FAILED"):
             break
         detail.append(text)

@@ -63,7 +63,7 @@ def build_libtorch(
         _require_room(work, tree, is_whole=not (configure_only or targets))
         mkl = profile.fetch_mkl(context, wanted)
         launcher = tools.windows_launcher(context, wanted.launcher) if wanted.launcher else None
-        with tools.windows_tools(context, toolchain, work, [mkl / "bin"] if mkl else []) as runner:
+        with tools.windows_tools(context, toolchain, work, [mkl / "bin"] if mkl else [], launcher) as runner:
             folder = BuildFolder(context, work / "build", toolchain, runner, keeps_log=True)
             folder.claim()
             context.progress.step(

@@ -25,7 +25,7 @@ def explain(log: str | Path | IO[bytes], *, torch: str | Path | None = None, con
 
 
 def explain_stream(stream: IO[bytes], name: str, libtorch: LibTorch | None) -> Report:
-    lines = interesting_lines(stream, logs.anchors(), logs.is_interesting)
+    lines = interesting_lines(stream, logs.wanted_lines())
     is_link = any(unresolved.symbol_in(line.text) for line in lines)
     return Report.of(logs.judge(name, lines, _import_libraries(libtorch) if libtorch and is_link else None))
 

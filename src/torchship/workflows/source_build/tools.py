@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -43,7 +44,9 @@ def windows_launcher(context: Context, name: str) -> Path:
 
 
 @contextmanager
-def windows_tools(context: Context, toolchain: Toolchain, work: Path, folders: Sequence[Path]) -> Iterator[Runner]:
+def windows_tools(
+    context: Context, toolchain: Toolchain, work: Path, folders: Sequence[Path], launcher: Path | None
+) -> Iterator[Runner]:
     """Nothing of this machine's environment that a build would act on gets through. `folders` go on PATH."""
     tools = unpacked_wheels(context, [pytorch_options.CMAKE, "ninja", *pytorch_options.CODE_GENERATOR_NEEDS])
     python = find_python(context).parent
@@ -71,6 +74,10 @@ def windows_tools(context: Context, toolchain: Toolchain, work: Path, folders: S
             if environ.get("SCCACHE_DIR", "").startswith("/"):
                 environ["SCCACHE_DIR"] = windows_path(Path(environ["SCCACHE_DIR"]))
             _complete_wine(wine.prefix, toolchain, prefix, environ)
+            if launcher and launcher.stem.lower() == "sccache":
+                # Started by the first compile, its server would hold Ninja's pipe open for ever.
+                null, server = subprocess.DEVNULL, {**environ, **ours, "SCCACHE_IDLE_TIMEOUT": "0"}
+                subprocess.call([*prefix, launcher, "--start-server"], env=server, stdin=null, stdout=null, stderr=null)
         yield Runner(prefix, tools / "cmake/data/bin/cmake.exe", tools / "ninja.exe", environ | ours, windows_path)
 
 
