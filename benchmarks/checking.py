@@ -36,6 +36,8 @@ def rows(scratch: Path, torch: str) -> Iterator[str]:
     show = [sys.executable, "-m", "delvewheel", "show", "--analyze-existing", "--ignore-existing", wheel]
     yield row(f"`check` of the wheel {torch}", *race(check(wheel), Job("`delvewheel show`", show), repeats=3))
 
+
+def scaling(scratch: Path, libraries: Path) -> Iterator[str]:
     small = sorted(libraries.glob("*.dll"), key=lambda path: path.stat().st_size)[0]
     for count in (200, 2000):
         for number in range(count):

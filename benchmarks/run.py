@@ -8,7 +8,8 @@ from pathlib import Path
 
 import torchship
 
-PARTS = ("checking", "bundling", "building", "auditing")
+FOR_EACH_TORCH = ("checking", "bundling", "building")
+PARTS = (*FOR_EACH_TORCH, "auditing", "others")
 
 
 def main() -> None:
@@ -19,7 +20,7 @@ def main() -> None:
     compileall.compile_dir(Path(torchship.__file__).parent, quiet=1)  # as an installer would
     print("| Work | torchship | Beside | Ratio |\n|---|---|---|---|")
     for part in options.parts or PARTS:
-        for torch in options.torch or ["2.9.1"]:
+        for torch in (options.torch or ["2.9.1"])[: None if part in FOR_EACH_TORCH else 1]:
             with tempfile.TemporaryDirectory() as scratch:
                 for line in import_module(part).rows(Path(scratch), torch):
                     print(line, flush=True)

@@ -130,6 +130,11 @@ def test_upstreams_own_ways_are_notes_at_most(tmp_path):
     assert [finding.severity for finding in audit(path).report.findings] == ["error", "warning"]
 
 
+@pytest.mark.parametrize(("later", "fires"), [("1v", False), ("latest", False), ("1z", True), ("98", True)])
+def test_any_spelling_of_a_standard(tmp_path, later, fires):
+    assert bool(audit(commands(tmp_path, f"clang-cl -std:c++20 -std:c++{later} /c a.cpp")).report.findings) == fires
+
+
 def test_the_cl_variables_count(tmp_path):
     path = commands(tmp_path, "cl /O2 /DNDEBUG /c a.cpp")
     assert "is in _CL_" in the(audit(path, context=Context({"_CL_": "/Od"})).report, "flag-override").fix

@@ -100,6 +100,13 @@ def test_a_cpu_torchvision_on_a_cuda_torch(site):
     assert site.report() == Report()
 
 
+def test_a_packages_optional_parts_are_one_note(site):
+    site("qt/plugins/postgres.dll", {"libpq.dll": ["f"]})
+    site("qt/plugins/oracle.dll", {"oci.dll": ["f"]})
+    site("qt/tbbpool.pyd", {"tbb12.dll": ["f"]})
+    assert found(site.report()) == found(site.report(), "note") == ["missing-dll"]
+
+
 def test_back_ends_that_are_alternatives(site):
     site("codec/core7.pyd", {"avcodec-61.dll": ["f"]})
     site("codec/core8.pyd", {"avcodec-62.dll": ["f"]})

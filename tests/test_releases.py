@@ -36,7 +36,9 @@ def requirements(release):
 def test_no_false_error(release):
     report = check(requirements(release))
     assert found(report, "error") == []
-    assert [f.rule for f in report.findings if "No FFmpeg" not in f.message] == ["needs-vc-runtime"]
+    assert [f.rule for f in report.findings if "No FFmpeg" not in f.message and f.severity != "note"] == [
+        "needs-vc-runtime"
+    ]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release[0])

@@ -1,6 +1,7 @@
 """A redistributable LibTorch from PyTorch's source."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -81,6 +82,8 @@ def build_libtorch(
             shipped = [target for target in pytorch_options.SHIPPED_TARGETS if target in build.file.inputs]
             if not folder.compile(targets or shipped, jobs or _fitting_jobs()):
                 return SourceBuild(folder.explain_failure(None), folder.path)
+            if launcher and tools.is_sccache(launcher):
+                _report_hits(folder, launcher)
             if targets:
                 return SourceBuild(report, folder.path)
             libtorch = install(folder, build, tree, wanted, mkl, work / "libtorch")
@@ -137,6 +140,14 @@ def _audit(folder: BuildFolder, settings: Settings) -> Report:
     asked_for = [Ignore("embedded-debug-info", "no static library is kept")]
     asked_for += [Ignore("dynamic-mkl", "it was asked for")] * (settings.libtorch.blas == "mkl-dynamic")
     return folder.audit(replace(settings, torch=None).override(ignore=asked_for))
+
+
+def _report_hits(folder: BuildFolder, sccache: Path) -> None:
+    def on_line(line: str) -> None:
+        if match := re.fullmatch(r"Cache (hits|misses) +(\d+)\s*", line):
+            folder.context.progress.step(f"sccache: {match[2]} {match[1]}")
+
+    folder.run([sccache, "--show-stats"], on_line=on_line)
 
 
 def _fitting_jobs() -> int:

@@ -10,7 +10,7 @@ from torchship.knowledge import families
 from torchship.knowledge.families import family_of
 from torchship.models.deployment import Deployment
 from torchship.models.loader import Kind, Link, Module, Process
-from torchship.models.tree import File
+from torchship.models.tree import File, Folder
 from torchship.models.wants import How
 from torchship.readers.metadata import Metadata
 from torchship.readers.torchscript import Model
@@ -39,6 +39,10 @@ class Facts:
     def absences(self, rule: str) -> list[Link]:
         """The DLLs that are nowhere and that this rule explains. Each absence has one rule."""
         return self._absences.get(rule, [])
+
+    def package_of(self, file: File) -> Folder | None:
+        site = self.deployment.site_of(file)
+        return site.package_of(file) if site else None
 
     def distribution_of(self, file: File) -> Metadata | None:
         site = self.deployment.site_of(file)

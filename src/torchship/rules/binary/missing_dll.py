@@ -4,7 +4,7 @@ from torchship.knowledge.families import Family, family_of
 from torchship.models.loader import Link
 from torchship.models.wants import How
 from torchship.rules.binary.facts import Facts, Results, chain_of
-from torchship.rules.wording import error_if, grouped, listing
+from torchship.rules.wording import counted, error_if, grouped, listing
 
 
 def judge(facts: Facts) -> Results:
@@ -13,6 +13,8 @@ def judge(facts: Facts) -> Results:
     if on_cpu_torch:
         yield _cuda_on_cpu_torch(facts, on_cpu_torch)
     others = [link for link in absences if not _is_cuda_on_cpu_torch(facts, link)]
+    optional = {link: None for link in others if _is_optional_part(facts, link)}
+    others = [link for link in others if link not in optional]
     for key, links in grouped(others, lambda link: family_of(link.want.key) or link.want.key).items():
         family = key if isinstance(key, Family) else None
         if family is families.DRIVER:
@@ -21,9 +23,26 @@ def judge(facts: Facts) -> Results:
             yield from _ffmpeg_back_ends(facts, links)
         else:
             yield left_to_installer(facts, links) or _missing(facts, family, links)
+    for links in grouped(optional, lambda link: facts.package_of(link.importer.file)).values():
+        parts = list(dict.fromkeys(link.importer.lineage()[0].file for link in links))
+        yield Finding(
+            "missing-dll",
+            Severity.NOTE,
+            parts[0].label,
+            f"{counted(len(parts), 'optional part')} of this package cannot load, for want of {_names(links)}.",
+            (chain_of(links[0]),),
+            "Nothing, unless you use that part.",
+        )
     assumed = [link for _, link in facts.links if link.found.assumption]
     for why, links in grouped(assumed, lambda link: link.found.assumption or "").items():
         yield Unchecked(f"whether {links[0].importer.lineage()[0].file.label} finds {_names(links)}", why)
+
+
+def _is_optional_part(facts: Facts, link: Link) -> bool:
+    """Packages carry plug-ins for databases, codecs and thread pools that few of their users have."""
+    family, start = family_of(link.want.key), link.importer.lineage()[0]
+    is_spare = not start.certain and family is None
+    return bool(facts.package_of(link.importer.file)) and (is_spare or family is families.TBB)
 
 
 def left_to_installer(facts: Facts, links: list[Link]) -> Unchecked | None:
@@ -115,8 +134,7 @@ def _ffmpeg_back_ends(facts: Facts, absent: list[Link]) -> Results:
     """A package has a back end for each FFmpeg and tries them in turn."""
 
     def package(link: Link) -> object:
-        site = facts.deployment.site_of(link.importer.file)
-        return site and site.package_of(link.importer.file)
+        return facts.package_of(link.importer.file)
 
     failing = {link.importer.file for link in absent}
     served = {

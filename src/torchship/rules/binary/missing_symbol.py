@@ -23,8 +23,7 @@ def judge(facts: Facts) -> Results:
 
     def cause(pair: tuple[File, Link]) -> object:
         provider, link = pair
-        site = facts.deployment.site_of(link.importer.file)
-        return site and site.package_of(link.importer.file), provider.family in _TORCH or provider
+        return facts.package_of(link.importer.file), provider.family in _TORCH or provider
 
     for group in grouped(pairs, cause).values():
         yield _finding(facts, group)

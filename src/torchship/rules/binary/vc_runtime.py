@@ -71,7 +71,10 @@ def _misfit(process: Process, link: Link, runtime: File) -> _Misfit | None:
 
 def _too_old(misfit: _Misfit, least: tuple[int, ...]) -> Finding:
     runtime, link = misfit.runtime, misfit.link
-    needed = f"{dotted(least)} or later" if runtime.image.version < least else "a newer one"
+    needed, advised = (
+        f"{dotted(version)} or later" if runtime.image.version < version else "a newer one"
+        for version in (least_runtime(link.importer.file), least)
+    )
     outcome = "will crash or fail to load" if misfit.fails else "may crash"
     condition = "" if runtime is link.provider else ", if this copy is loaded first"
     return Finding(
@@ -81,6 +84,6 @@ def _too_old(misfit: _Misfit, least: tuple[int, ...]) -> Finding:
         f"{runtime.name} is version {dotted(runtime.image.version[:3]) or 'unknown'}, and {link.importer.file.name} "
         f"needs {needed}: it {outcome}{condition}.",
         (chain_of(link), misfit.why),
-        f"Replace the VC++ runtime in {runtime.folder.label or 'this folder'} with {needed}"
+        f"Replace the VC++ runtime in {runtime.folder.label or 'this folder'} with {advised}"
         + (f", or load {link.importer.lineage()[0].file.label} first." if condition else "."),
     )

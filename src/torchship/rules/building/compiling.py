@@ -154,12 +154,10 @@ def cxx_standard(facts: Facts) -> Results:
 
 
 def _standard(flag: str) -> int:
-    year = re.search(r"\+(\d)(\w)", flag.replace("+98", "+03"))
-    return (
-        int(year[1] + {"a": "0", "b": "3", "c": "6", "z": "7", "y": "4", "x": "1"}.get(year[2], year[2]))
-        if year
-        else 99
-    )
+    """As a year; `latest` and what is unknown come after all."""
+    name = flag.rpartition("+")[2][:2]
+    drafts = {"98": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
+    return drafts.get(name) or (int(name) if name.isdecimal() else 99)
 
 
 def embedded_debug_info(facts: Facts) -> Results:

@@ -43,6 +43,10 @@ def windows_launcher(context: Context, name: str) -> Path:
     return found.resolve()
 
 
+def is_sccache(launcher: Path) -> bool:
+    return launcher.stem.lower() == "sccache"
+
+
 @contextmanager
 def windows_tools(
     context: Context, toolchain: Toolchain, work: Path, folders: Sequence[Path], launcher: Path | None
@@ -74,7 +78,7 @@ def windows_tools(
             if environ.get("SCCACHE_DIR", "").startswith("/"):
                 environ["SCCACHE_DIR"] = windows_path(Path(environ["SCCACHE_DIR"]))
             _complete_wine(wine.prefix, toolchain, prefix, environ)
-            if launcher and launcher.stem.lower() == "sccache":
+            if launcher and is_sccache(launcher):
                 # Started by the first compile, its server would hold Ninja's pipe open for ever.
                 null, server = subprocess.DEVNULL, {**environ, **ours, "SCCACHE_IDLE_TIMEOUT": "0"}
                 subprocess.call([*prefix, launcher, "--start-server"], env=server, stdin=null, stdout=null, stderr=null)
