@@ -1,6 +1,7 @@
 """Real files, mutated. A reader may refuse them, and may do nothing else that is new."""
 
 import struct
+import zipfile
 from contextlib import suppress
 
 import pytest
@@ -87,3 +88,15 @@ def test_a_mutated_model(tmp_path, data):
     write(path, mutated(data.draw, whole, [0, 1, len(whole) - 200]))
     with suppress(TorchshipError):
         assert read_model(path).operators == {"aten::relu", "vision::nms"}
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_damaged_member_that_is_not_deflated(original, tmp_path, method):
+    path = tmp_path / "a.zip"
+    with zipfile.ZipFile(path, "w", method) as archive:
+        archive.writestr("a.dll", original)
+    assert "corrupt-binary" not in found(check([path]))
+    whole = path.read_bytes()
+    write(path, whole[:44] + b"\xff" * 64 + whole[108:])
+    with pytest.raises(TorchshipError, match=r"a\.zip is damaged: a\.dll cannot be unpacked"):
+        check([path])

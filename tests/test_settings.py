@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from support import write
 
@@ -50,3 +52,9 @@ def test_options_override_the_file():
     stored = Settings(torch="2.9.1", config="debug", targets=("a",), define={"A": "1", "B": "1"})
     changed = stored.override(torch="2.8.0", config=None, targets=["b"], define=[("B", "2")])
     assert changed == Settings(torch="2.8.0", config="debug", targets=("b",), define={"A": "1", "B": "2"})
+
+
+def test_a_tilde_is_home_only_where_it_names_one(tmp_path):
+    path = write(tmp_path / "torchship.toml", 'search = ["~/bin", "~no such user/bin"]')
+    assert read_settings(path).search[0] == Path.home() / "bin"
+    assert read_settings(path).search[1].parts[-2:] == ("~no such user", "bin")

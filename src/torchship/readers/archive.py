@@ -1,5 +1,6 @@
 """Zip files and wheels, inflated with ISA-L: it is twice as fast as zlib, and inflating is most of the work."""
 
+import lzma
 import mmap
 import re
 import struct
@@ -90,7 +91,10 @@ class Member:
                     break
         else:
             with zipfile.ZipFile(self.archive) as archive, archive.open(self.info) as file:
-                yield from iter(lambda: file.read(_CHUNK), b"")
+                try:
+                    yield from iter(lambda: file.read(_CHUNK), b"")
+                except (OSError, lzma.LZMAError) as error:  # bz2 tells of bad data with OSError
+                    raise self._damaged(str(error)) from None
 
     def _damaged(self, cause: str) -> TorchshipError:
         return TorchshipError(

@@ -11,6 +11,11 @@ Advance = Callable[[int, int], None]
 """Takes the work done and the total."""
 
 
+def user_path(text: str | Path) -> Path:
+    """A leading `~` is the home folder. `Path.expanduser` would raise on a name such as `~old` that is no user's."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 class Progress:
     """Hears how a job is getting on. This base class keeps quiet."""
 
@@ -36,7 +41,7 @@ class Context:
     def cache(self) -> Path:
         """The store's folder."""
         if moved := self.environ.get("TORCHSHIP_CACHE"):
-            return Path(moved).expanduser().resolve()
+            return user_path(moved).resolve()
         import platformdirs
 
         return platformdirs.user_cache_path("torchship", appauthor=False, opinion=False).resolve()

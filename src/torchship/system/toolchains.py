@@ -14,7 +14,7 @@ from torchship.models.msvc_tree import MsvcTree, open_msvc_tree
 from torchship.models.toolchain import Toolchain, windows_path
 from torchship.system.atomic import locked, short_hash, write_if_changed
 from torchship.system.conda import conda_prefix
-from torchship.system.context import Context
+from torchship.system.context import Context, user_path
 
 HOW_TO_GET_MSVC = (
     "On Windows, install Visual Studio or its Build Tools with the C++ workload. Elsewhere, install clang-cl and "
@@ -59,7 +59,7 @@ def find_toolchain(context: Context, name: str) -> Toolchain:
 
 def msvc_root(context: Context) -> Path | None:
     if named := context.environ.get("TORCHSHIP_MSVC"):
-        return Path(named).expanduser().resolve()
+        return user_path(named).resolve()
     vswhere = Path(context.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio/Installer/vswhere.exe")
     if os.name != "nt" or not vswhere.is_file():
         return None

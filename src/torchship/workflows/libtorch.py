@@ -6,7 +6,7 @@ from pathlib import Path
 from torchship.errors import TorchshipError
 from torchship.models.libtorch import LibTorch
 from torchship.system.atomic import locked, replacing_file
-from torchship.system.context import Context
+from torchship.system.context import Context, user_path
 from torchship.system.store import Entry, Store, open_folder
 
 _VERSION = re.compile(r"(?:torch\s*==\s*|v)?(\d+(?:\.\d+)*)([\w.+*-]*)")
@@ -21,7 +21,7 @@ def get_libtorch(
 ) -> Entry:
     """Put a LibTorch in the store: a version, `latest`, a wheel, an official zip or a folder."""
     context = context or Context()
-    store, path = Store(context), Path(spec).expanduser()
+    store, path = Store(context), user_path(spec)
     if isinstance(spec, str):
         stored = None if index_url or name else store.named(spec)
         if stored:
@@ -73,7 +73,7 @@ def resolve_libtorch(context: Context, spec: str | None, index_url: str | None) 
     if not spec:
         releases = [entry for entry in Store(context).entries() if entry.name == entry.version and not index_url]
         spec = releases[-1].name if releases else "latest"
-    folder = Path(spec).expanduser()
+    folder = user_path(spec)
     if folder.is_dir() and not Store(context).named(spec) and (LibTorch.find(folder) or not _VERSION.fullmatch(spec)):
         return open_folder(folder.resolve())
     return LibTorch(get_libtorch(spec, index_url=index_url, context=context).path)

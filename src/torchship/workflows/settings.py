@@ -12,6 +12,7 @@ from torchship.knowledge.build_settings import CONFIGS, TOOLCHAINS
 from torchship.knowledge.cpus import BASELINES, DEFAULT_BASELINE
 from torchship.knowledge.pytorch_options import BLAS_CHOICES, FEATURES, MKL_VERSION
 from torchship.readers.text import read_text
+from torchship.system.context import user_path
 
 FILE_NAME = "torchship.toml"
 VC_RUNTIME_CHOICES = ("bundled", "installer")
@@ -179,7 +180,7 @@ def _flag(key: str, value: object, base: Path) -> bool:
 
 
 def _path(key: str, value: object, base: Path) -> Path:
-    return base / Path(_text(key, value, base).replace("\\", "/")).expanduser()
+    return base / user_path(_text(key, value, base).replace("\\", "/"))
 
 
 def _spec(key: str, value: object, base: Path) -> str:

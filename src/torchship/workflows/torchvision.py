@@ -12,7 +12,7 @@ from torchship.models.tree import Disk, File
 from torchship.readers.operators import registers_operators
 from torchship.readers.text import read_text
 from torchship.system.atomic import locked, replacing_folder, short_hash, write_if_changed
-from torchship.system.context import Context
+from torchship.system.context import Context, user_path
 from torchship.workflows.bundling.suppliers import unpacked_libraries
 from torchship.workflows.cmake_driver import BuildFolder
 from torchship.workflows.cmake_setup import cmake_files
@@ -31,7 +31,7 @@ __declspec(dllimport) int64_t cuda_version();
 
 
 def provide(kit: Kit, spec: str) -> TorchVision:
-    context, path = kit.context, Path(spec).expanduser()
+    context, path = kit.context, user_path(spec)
     if (path / "CMakeLists.txt").is_file():
         return _from_source(kit, path.resolve())
     if not path.is_file() and not re.fullmatch(r"\d[\w.+]*", spec):

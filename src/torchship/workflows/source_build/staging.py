@@ -14,7 +14,7 @@ from torchship.knowledge.pytorch_options import REPOSITORY
 from torchship.models.pytorch_tree import PyTorchTree
 from torchship.system import digests
 from torchship.system.atomic import recover, replacing_folder, short_hash
-from torchship.system.context import Context
+from torchship.system.context import Context, user_path
 from torchship.system.process import run_logged
 
 _RECORD = ".torchship-staged"
@@ -22,7 +22,7 @@ _RECORD = ".torchship-staged"
 
 def stage(context: Context, source: str, patches: Sequence[Path], target: Path) -> str:
     """Bring `target` up to date, and return what identifies the source: a commit or a digest."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     if path.is_dir():
         PyTorchTree(path).require_valid(source)
         identity = short_hash(sorted((name, _stamp(path / name)) for name in _files(path)))
