@@ -7,7 +7,7 @@ import pytest
 from support import NMS, assemble, cli, found, libraries, refusal, the, torchscript, under_wine, wheel, write
 
 import torchship
-from torchship import Report, check
+from torchship import Ignore, Report, check
 
 pytestmark = pytest.mark.network
 
@@ -90,8 +90,11 @@ def test_an_old_msvcp140_suits_an_older_torch_and_may_shadow_for_a_newer(forge):
 @pytest.mark.msvc
 def test_a_debug_program_on_a_release_libtorch(built, wine, healthy, tmp_path):
     refused = built("numeric", "2.9.1", ships=False, define={"DEBUG_RUNTIME": "ON"})
-    assemble(tmp_path, healthy, refused.output.with_name("build") / "numeric.exe")
-    assert found(check([tmp_path]), "error") == ["debug-release-mix", "not-redistributable"]
+    rules = ["debug-release-mix", "not-redistributable"]
+    assert found(refused.report, "error") == rules
+    forced = built("numeric", "2.9.1", define={"DEBUG_RUNTIME": "ON"}, ignore=tuple(Ignore(r, "test") for r in rules))
+    assemble(tmp_path, healthy, forced.output / "numeric.exe")
+    assert found(check([tmp_path]), "error") == rules
     assemble(tmp_path, *visual_studios("*140*d.dll"), *visual_studios("ucrt/ucrtbased.dll"))
     assert "debug-release-mix" in found(check([tmp_path]), "error")
     result = under_wine(wine, tmp_path / "numeric.exe")

@@ -125,3 +125,13 @@ def test_wines_line_in_the_middle_of_the_programs():
     line = b'0130:trace:loaddll:build_module Loaded L"Z:\\\\\\00fc\\\\a.dll" at 0000000180000000: native\n'
     assert separate(b"half " + line + b"a line\n", trace) == b"half a line\n"
     assert trace.modules == [("Z:\\ü\\a.dll", 0x180000000)]
+
+
+def test_wine_starts_without_a_random_heap(wine):
+    may = subprocess.run(["setarch", "-R", "true"], capture_output=True).returncode == 0
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*wine.command(), "cmd"], env=wine.environ, stdin=pipe, stdout=pipe) as process:
+        process.stdout.read(1)
+        personality = int(Path(f"/proc/{process.pid}/personality").read_text(), 16)
+        process.communicate(b"exit\n")
+    assert bool(personality & 0x40000) == may

@@ -150,7 +150,7 @@ class TestPyTorchItself:
         ninja = (result.folder / "build.ninja").read_text()
         assert ("mkl_core.lib" in ninja, "_dll.lib" in ninja, "libomp.lib" in ninja) == (True, False, False)
         census = audit(result.folder).census
-        assert sum(group.count for group in census.groups if any("/arch" in flag for flag in group.flags)) == 163
+        assert sum(group.count for group in census.groups if any("/arch" in flag for flag in group.flags)) == 165
         assert len(cli("audit", result.folder).stdout.splitlines()) <= 40
         assert (
             json.loads(cli("audit", result.folder / "compile_commands.json", "--format", "json").stdout)["findings"]

@@ -11,12 +11,6 @@ from torchship.models.toolchain import windows_path
 pytestmark = [pytest.mark.msvc, pytest.mark.long]
 
 
-@pytest.fixture(autouse=True)
-def stocked(built):
-    """Wine 8 lacks a DLL that the conda-forge client imports, so the runtime is fetched out here."""
-    built("stable-abi", "2.9.1", "mingw")
-
-
 @pytest.mark.parametrize("config", ["release", "debug"])
 def test_the_app_with_cl(windows, wine, tmp_path, config):
     project = tmp_path / "my äpp"

@@ -7,7 +7,7 @@ from torchship.cli.reporting import add_format, print_report
 from torchship.reports.text import Verdict
 from torchship.workflows.settings import SourceSettings
 
-_FIELDS = ("blas", "mkl", "config", "features", "define", "patches", "symbols", "launcher")
+_FIELDS = ("blas", "mkl", "config", "features", "define", "patches", "symbols", "launcher", "precompile")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

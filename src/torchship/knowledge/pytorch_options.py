@@ -32,6 +32,29 @@ FEATURE_SUBMODULES = {
     "USE_CUDA": "cutlass",
 }
 
+# Each function and each variable in a section of its own, or one used kernel keeps all the others of its file.
+SEPARABLE = ("/Gy", "/Gw")
+
+# The headers to precompile for each kind of file, as far as a tree has them.
+_CORE_HEADERS = (
+    "ATen/core/ATen_pch.h", "ATen/core/Tensor.h", "ATen/core/ivalue.h", "ATen/core/dispatch/Dispatcher.h",
+    "ATen/Context.h", "ATen/Dispatch.h", "ATen/NamedTensorUtils.h", "ATen/TensorIterator.h", "ATen/TensorMeta.h",
+    "ATen/TensorUtils.h", "torch/library.h",
+)  # fmt: skip
+PRECOMPILED = {
+    "aten": _CORE_HEADERS,
+    "kernels": (*_CORE_HEADERS, "ATen/cpu/vec/vec.h"),
+    "torch": (
+        *_CORE_HEADERS,
+        "ATen/ATen.h",
+        "torch/csrc/autograd/function.h",
+        "torch/csrc/jit/api/module.h",
+        "torch/csrc/jit/ir/alias_analysis.h",
+    ),
+}
+# A file may define these before its includes, and they change nothing that the headers declare.
+IDLE_MACROS = r"TORCH_ASSERT_\w+|__STDC_FORMAT_MACROS"
+
 SHIPPED_TARGETS = ("torch", "torch_global_deps", "caffe2_nvrtc")
 MKL_LIBRARIES = ("mkl_intel_lp64", "mkl_intel_thread", "mkl_core")
 CODE_GENERATOR_NEEDS = ("pyyaml", "typing-extensions", "setuptools", "packaging", "six")
@@ -41,6 +64,6 @@ LEAKING_VARIABLES = (
     r"(USE|BUILD|CMAKE|MKL|INTEL|ATEN|PYTHON|TORCH_(?!CUDA_ARCH_LIST))\w*|BLAS|DEBUG|REL_WITH_DEB_INFO|CONDA_\w+"
 )
 
-GIGABYTES_OF_DISK = 15
+MEGABYTES_OF_DISK_PER_SOURCE = 8
 GIGABYTES_PER_JOB = 2.5
 REPOSITORY = "https://github.com/pytorch/pytorch"

@@ -63,8 +63,16 @@ class PyTorchTree:
 
     def longest_source(self) -> int:
         """In characters, below the root."""
-        sources = (path for folder in _OWN_FOLDERS for path in (self.root / folder).rglob("*.cpp"))
-        return max((len(path.relative_to(self.root).as_posix()) for path in sources), default=0)
+        return max((len(path.relative_to(self.root).as_posix()) for path in self.sources), default=0)
+
+    def sources_that_steer_headers(self) -> list[str]:
+        """The names of those that define a macro before their first include."""
+        steering = re.compile(rf"#\s*(?:define|undef)\s+(?!(?:{pytorch_options.IDLE_MACROS})\b)\w")
+        return [path.name for path in self.sources if steering.search(text_of(path).partition("#include")[0])]
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        return [path for folder in _OWN_FOLDERS for path in (self.root / folder).rglob("*.cpp")]
 
     @cached_property
     def _own_text(self) -> str:

@@ -17,6 +17,7 @@ from torchship.models.tree import Disk
 from torchship.system.atomic import short_hash, write_if_changed
 from torchship.system.conda import conda_prefix
 from torchship.system.context import Context
+from torchship.system.forwarder import forwarding_dll
 
 _INSTALL = "Install Wine 8 or later (Debian: apt install wine wine64)."
 _SHUT_OUT = "torchship-shut-out"
@@ -29,16 +30,18 @@ class Wine:
     loader: Path
     prefix: Path
     environ: Mapping[str, str]
+    starter: tuple[str, ...]
 
     def command(self, cpu: str | None = None) -> list[str]:
         """What goes before a Windows command line."""
         if not cpu:
-            return [str(self.loader)]
+            return [*self.starter, str(self.loader)]
         qemu = shutil.which("qemu-x86_64", path=self.environ.get("PATH"))
         if not qemu:
             raise TorchshipError("--cpu needs QEMU's user mode", "Install it (Debian: apt install qemu-user).")
         # Wine would start itself again, outside the emulator. check=off silences a list of unemulated features.
-        return [qemu, "-E", "WINELOADERNOEXEC=1", "-cpu", f"{EMULATED[cpu]},check=off", str(self.loader)]
+        emulator = [qemu, "-E", "WINELOADERNOEXEC=1", "-cpu", f"{EMULATED[cpu]},check=off"]
+        return [*self.starter, *emulator, str(self.loader)]
 
 
 @contextmanager
@@ -69,19 +72,23 @@ def wine_session(context: Context, own_prefix: Path | None = None) -> Iterator[W
             quietly(server, "-w")
 
         prefix.mkdir(exist_ok=True)
+        # Without its preloader, as in Debian, Wine fails one start in 2,000: Linux has put the heap at an address
+        # that Windows fixes. A container may forbid turning that randomness off.
+        setarch = shutil.which("setarch", path=environ.get("PATH"))
+        starter = (setarch, "-R") if setarch and not quietly(setarch, "-R", "true") else ()
         try:
             stop()  # what a killed run may have left
             if not (prefix / _SHUT_OUT).is_file():
                 context.progress.step("Setting up Wine")
-                if quietly(loader, "winecfg", "-v", "win10"):
+                if quietly(*starter, loader, "winecfg", "-v", "win10"):
                     raise TorchshipError(f"{loader} cannot set up a prefix in {prefix}", _INSTALL)
                 stop()
                 _furnish(context, prefix)
             quietly(server, "-p")
-            quietly(loader, "cmd", "/c", "exit")
+            quietly(*starter, loader, "cmd", "/c", "exit")
             shut_out = (prefix / _SHUT_OUT).read_text("utf-8")
             overrides = f"{environ['WINEDLLOVERRIDES']};ucrtbase,{shut_out}=n"
-            yield Wine(loader, prefix, {**environ, "WINEDLLOVERRIDES": overrides})
+            yield Wine(loader, prefix, {**environ, "WINEDLLOVERRIDES": overrides}, starter)
         finally:
             stop()
 
@@ -128,6 +135,9 @@ def _furnish(context: Context, prefix: Path) -> None:
     ucrt = conda_prefix(context, "ucrt", ["ucrt"], "Microsoft's C runtime", "win-64")
     (system / "ucrtbase.dll").unlink(missing_ok=True)
     shutil.copyfile(ucrt / "ucrtbase.dll", system / "ucrtbase.dll")
+    # Programs in Rust take random bytes from a DLL that Wine 8 lacks.
+    if not (random := system / "bcryptprimitives.dll").exists():
+        random.write_bytes(forwarding_dll(random.name, "ProcessPrng", "advapi32.SystemFunction036"))
     dlls = [file for file in Disk().folder(system).files() if file.key.endswith(".dll")]
     extras = [file for file in dlls if not is_part_of_windows(file.key) and not file.key.startswith(_INTERNAL)]
     for file in extras:

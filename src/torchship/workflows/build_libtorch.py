@@ -20,7 +20,7 @@ from torchship.system.store import Entry, Store
 from torchship.workflows.audit import open_builds
 from torchship.workflows.cmake_driver import BuildFolder
 from torchship.workflows.settings import Settings, SourceSettings
-from torchship.workflows.source_build import profile, tools
+from torchship.workflows.source_build import precompiling, profile, tools
 from torchship.workflows.source_build.installing import install
 from torchship.workflows.source_build.self_test import self_test
 from torchship.workflows.source_build.staging import stage
@@ -71,7 +71,10 @@ def build_libtorch(
                 f"Building PyTorch {tree.version} with {wanted.blas}, {wanted.config}; log: {folder.log}"
             )
             defines = _tool_options(context, folder, launcher) | profile.with_blas(options, wanted, mkl)
-            if not folder.configure(tree.root, {profile.HOOK_FILE: profile.hook(wanted, list(options))}, defines):
+            hook = profile.hook(wanted, list(options))
+            if wanted.precompile and not launcher:  # a compiler cache cannot keep what uses them
+                hook += precompiling.prepare(folder, tree)
+            if not folder.configure(tree.root, {profile.HOOK_FILE: hook}, defines):
                 return SourceBuild(folder.explain_failure(None), folder.path)
             profile.require_obeyed(options, folder.own_files)
             (build,) = open_builds(folder.path, {})
@@ -80,7 +83,7 @@ def build_libtorch(
             if not report.ok or configure_only:
                 return SourceBuild(report, folder.path)
             shipped = [target for target in pytorch_options.SHIPPED_TARGETS if target in build.file.inputs]
-            if not folder.compile(targets or shipped, jobs or _fitting_jobs()):
+            if not precompiling.compile_targets(folder, targets or shipped, jobs or _fitting_jobs()):
                 return SourceBuild(folder.explain_failure(None), folder.path)
             if launcher and tools.is_sccache(launcher):
                 _report_hits(folder, launcher)
@@ -110,9 +113,10 @@ def _require_room(work: Path, tree: PyTorchTree, *, is_whole: bool) -> None:
             f"{work} is too long a path for the compiler", f"Name a --build-dir of up to {room} characters."
         )
     free = shutil.disk_usage(work).free + sum(path.stat().st_size for path in (work / "build").rglob("*.obj"))
-    if is_whole and free < pytorch_options.GIGABYTES_OF_DISK * 1e9:
+    needed = len(tree.sources) * pytorch_options.MEGABYTES_OF_DISK_PER_SOURCE * 1e6
+    if is_whole and free < needed:
         raise TorchshipError(
-            f"{work} has {free / 1e9:.0f} GB free, and the build takes up to {pytorch_options.GIGABYTES_OF_DISK}",
+            f"{work} has {free / 1e9:.0f} GB free, and the build takes up to {needed / 1e9:.0f}",
             "Free some, or name a --build-dir on another disk.",
         )
 

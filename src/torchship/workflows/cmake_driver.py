@@ -12,6 +12,7 @@ from torchship.knowledge.build_settings import LEAKING_VARIABLES
 from torchship.models.libtorch import LibTorch
 from torchship.models.toolchain import Toolchain
 from torchship.readers import cmake_reply
+from torchship.readers.text import decode
 from torchship.system.atomic import write_if_changed
 from torchship.system.context import Context
 from torchship.system.process import run_logged
@@ -123,6 +124,11 @@ class BuildFolder:
         self._last_run = self.log.stat().st_size if self.log.exists() else 0
         environ = {**self.runner.environ, "NINJA_STATUS": "[%f/%t] "}
         return run_logged([*self.runner.prefix, *command], self.log, environ, hear, cwd or self.path)
+
+    def last_output(self) -> str:
+        with self.log.open("rb") as stream:
+            stream.seek(self._last_run)
+            return decode(stream.read())
 
     def audit(self, settings: Settings) -> Report:
         scrubbed = Context({**self.runner.environ, "TORCHSHIP_CACHE": str(self.context.cache)})

@@ -64,6 +64,9 @@ class SourceSettings(Table):
     patches: tuple[Path, ...] = field(default=(), metadata=_about("paths", "Diffs to apply to our copy of the source."))
     symbols: bool = field(default=False, metadata=_about("flag", "Keep a PDB beside each DLL."))
     launcher: str | None = field(default=None, metadata=_about("text", "A compiler cache, such as sccache."))
+    precompile: bool = field(
+        default=True, metadata=_about("flag", "Precompile PyTorch's headers, unless there is a launcher.")
+    )
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,10 @@ def hook(settings: SourceSettings, names: list[str]) -> str:
     symbols = ("/Z7",) if settings.launcher else ("/Zi", "/FS")
     link = [flag for flag in build_settings.MSVC_LINK if settings.symbols or not flag.startswith(("/DEBUG", "/PDB"))]
     link += build_settings.MSVC_LINK_OPTIMISED if settings.config == "release" else ()
-    compile_flags = symbols if settings.symbols and settings.config == "release" else ()
+    compile_flags = [
+        *pytorch_options.SEPARABLE,
+        *(symbols if settings.symbols and settings.config == "release" else ()),
+    ]
     return f"""# Written by torchship.
 get_property(_torchship_seen GLOBAL PROPERTY TORCHSHIP_PROFILE SET)
 if(_torchship_seen)

@@ -14,7 +14,6 @@ from torchship.models.msvc_tree import open_msvc_tree
 from torchship.models.toolchain import Toolchain, windows_path
 from torchship.system.conda import conda_prefix
 from torchship.system.context import Context
-from torchship.system.process import run_logged
 from torchship.system.toolchains import HOW_TO_GET_MSVC, microsofts, msvc_root, windows_kits
 from torchship.system.wheels import unpacked_wheels
 from torchship.workflows.cmake_driver import Runner
@@ -77,26 +76,8 @@ def windows_tools(
             prefix, environ = tuple(wine.command()), {**wine.environ, "WINEPATH": path}
             if environ.get("SCCACHE_DIR", "").startswith("/"):
                 environ["SCCACHE_DIR"] = windows_path(Path(environ["SCCACHE_DIR"]))
-            _complete_wine(wine.prefix, toolchain, prefix, environ)
             if launcher and is_sccache(launcher):
                 # Started by the first compile, its server would hold Ninja's pipe open for ever.
                 null, server = subprocess.DEVNULL, {**environ, **ours, "SCCACHE_IDLE_TIMEOUT": "0"}
                 subprocess.call([*prefix, launcher, "--start-server"], env=server, stdin=null, stdout=null, stderr=null)
         yield Runner(prefix, tools / "cmake/data/bin/cmake.exe", tools / "ninja.exe", environ | ours, windows_path)
-
-
-def _complete_wine(prefix: Path, toolchain: Toolchain, command: Sequence[str], environ: dict[str, str]) -> None:
-    """Programs in Rust, as sccache is, take random bytes from a DLL that Wine 8 lacks. A forwarder will do."""
-    system = prefix / "drive_c/windows/system32"
-    if not (system / "bcryptprimitives.dll").exists():
-        (prefix / "random.def").write_text("EXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
-        options = [
-            "/DLL",
-            "/NOENTRY",
-            "/MACHINE:X64",
-            "/DEF:random.def",
-            "/OUT:C:/windows/system32/bcryptprimitives.dll",
-        ]
-        advapi = f"/DEFAULTLIB:{windows_path(toolchain.msvc.libraries[2])}/advapi32.lib" if toolchain.msvc else ""
-        link: list[str | Path] = [*command, toolchain.tools["CMAKE_LINKER"], *options, advapi]
-        run_logged(link, prefix / "random.log", environ, lambda line: None, prefix)
