@@ -1,5 +1,5 @@
 import argparse
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from torchship.cli.options import add_fields, add_settings, add_verbosity, context_from, settings_from
@@ -7,7 +7,7 @@ from torchship.cli.reporting import add_format, print_report
 from torchship.reports.text import Verdict
 from torchship.workflows.settings import SourceSettings
 
-_FIELDS = ("blas", "mkl", "config", "features", "define", "patches", "symbols", "launcher", "precompile")
+_FIELDS = [each.name for each in fields(SourceSettings)]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +49,6 @@ def execute(options: argparse.Namespace) -> int:
         passed = f"{done} {result.folder}"
     else:
         passed = f"Built {options.name}, but could not try it, so it is not stored"
-    fields = {"folder": str(result.folder), "stored": result.entry and str(result.entry.path)}
-    status = print_report(options, result.report, Verdict(passed, f"Did not build {options.name}"), fields=fields)
+    extras = {"folder": str(result.folder), "stored": result.entry and str(result.entry.path)}
+    status = print_report(options, result.report, Verdict(passed, f"Did not build {options.name}"), fields=extras)
     return status or int(not (result.entry or options.configure_only or options.target))

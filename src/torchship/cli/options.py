@@ -17,11 +17,13 @@ _FLAGS = {
     "models": ("--model",),
     "features": ("--feature",),
     "patches": ("--patch",),
+    "samples": ("--sample",),
 }
 _METAVARS = {
     "torch": "SPEC", "torchvision": "SPEC", "launcher": "PROGRAM", "mkl": "SPEC", "patches": "FILE",
     "index_url": "URL", "output": "OUT", "build_dir": "DIR", "targets": "NAME", "search": "DIR",
-    "define": "NAME=VALUE", "include": "PATH", "models": "FILE", "ignore": "RULE=REASON",
+    "define": "NAME=VALUE", "include": "PATH", "models": "FILE", "ignore": "RULE=REASON", "cut_to": "BINARY",
+    "samples": "COMMAND",
 }  # fmt: skip
 _HELP = {"ignore": "Accept a rule's findings, for a reason that the report shows."}
 

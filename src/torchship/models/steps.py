@@ -82,12 +82,20 @@ class Build:
         steps, pending, seen = [], [link], {link}
         for each in pending:
             names = [_normal(name) for name in each.inputs]
-            own = [self._by_output[name] for name in names if name in self._by_output]
-            steps += own or self._by_target.get((each.target, each.config), [])
+            steps += self.own_objects(each) or self._by_target.get((each.target, each.config), [])
             archives = {self._archives.get((base_name(name), each.config)) for name in names} - seen
             pending += filter(None, archives)
             seen |= set(filter(None, archives))
         return steps
+
+    def own_objects(self, link: Link) -> list[Compile]:
+        return [self._by_output[name] for name in map(_normal, link.inputs) if name in self._by_output]
+
+    def arguments_of(self, output: str) -> list[str]:
+        """The compiler or linker that makes a file, and all that it is told."""
+        command = next(command for command in self.file.commands if command.output == output)
+        *_, (_, path, words) = _invocations(command_line.split(_without_shell(command.line)))
+        return [path, *self._with_response_files(words, command)]
 
     def is_release(self, step: Compile | Link) -> bool:
         if config := step.config or self.cache.get("CMAKE_BUILD_TYPE"):
@@ -115,8 +123,7 @@ class Build:
         return {(base_name(link.output), link.config): link for link in self.links if link.linker == "lib"}
 
     def _add(self, command: Command) -> None:
-        shell = _SHELL.fullmatch(command.line) if command.line.endswith('"') else None
-        line = shell[1] if shell else command.line
+        line = _without_shell(command.line)
         beginning, marker, end = line.partition(" /Fo")
         if not marker or beginning.count('"') % 2 != beginning.count('\\"') % 2:
             beginning, marker, end = line, "", ""
@@ -165,6 +172,11 @@ class Build:
 
 def base_name(path: str) -> str:
     return _normal(path).rpartition("/")[2]
+
+
+def _without_shell(line: str) -> str:
+    shell = _SHELL.fullmatch(line) if line.endswith('"') else None
+    return shell[1] if shell else line
 
 
 def _normal(path: str) -> str:

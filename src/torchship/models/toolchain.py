@@ -36,3 +36,8 @@ class Toolchain:
 def windows_path(path: Path) -> str:
     """How a Windows program names a file of this machine. Wine shows it as drive Z."""
     return path.as_posix() if os.name == "nt" else f"Z:{path.as_posix()}"
+
+
+def local_name(name: str) -> str:
+    """The reverse of `windows_path`."""
+    return name[2:] if os.name != "nt" and name[:2].upper() == "Z:" else name

@@ -17,6 +17,7 @@ from torchship.readers.text import decode
 
 if TYPE_CHECKING:
     from torchship.readers.archive import Member
+    from torchship.readers.cut_record import Cut
 
 # Plug-ins of audio hosts, MATLAB, Node.js, Max and video editors are DLLs under other extensions.
 BINARY_SUFFIXES = (".dll", ".exe", ".pyd", ".vst3", ".mexw64", ".node", ".mxe64", ".ofx", ".aex", ".ocx")
@@ -101,6 +102,19 @@ class File:
                 return read_operators(source, self.image)
         except FormatError as error:
             raise FormatError(f"{self.label} is damaged: {error}") from None
+
+    @cached_property
+    def cut(self) -> "Cut | None":
+        """Of a LibTorch that was cut to a program."""
+        from torchship.readers.cut_record import SYMBOL, read_cut
+
+        if SYMBOL not in self.image.exports:
+            return None
+        try:
+            with self.source() as source:
+                return read_cut(source, self.image)
+        except FormatError as error:
+            raise FormatError(f"{self.label} cannot be checked: {error}") from None
 
     @cached_property
     def identity(self) -> tuple[object, ...]:

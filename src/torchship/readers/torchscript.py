@@ -1,5 +1,6 @@
 """What a TorchScript archive needs. Its code is read as text, and nothing is unpickled."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from torchship.errors import TorchshipError
 MAX_CODE_BYTES = 256 << 20
 # String literals are matched first, so that their text is never taken for a call.
 _CALLS = re.compile(rb'"(?:[^"\\\n]|\\.)*+"?|(?<![\w.])(?:torch|ops\.(\w++))\.(\w++)\(')
+_KEYWORD = re.compile(rb", (\w++)=")
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,10 @@ class Model:
     name: str
     format: int
     operators: frozenset[str]
+    keywords: frozenset[str]
+    """The arguments that its calls name, such as `out`."""
+    digest: str
+    """Of its code alone, so that new weights leave it the same."""
 
 
 def read_model(path: Path) -> Model:
@@ -36,6 +42,8 @@ def read_model(path: Path) -> Model:
     digits = version.read().strip() if version and version.size < 10 else b""
     if not digits.isdigit():
         raise TorchshipError(f"{path} is damaged: it has no format version")
-    calls = {match.groups() for member in code for match in _CALLS.finditer(member.read())}
+    text = b"\n".join(sorted(member.read() for member in code))
+    calls = {match.groups() for match in _CALLS.finditer(text)}
     operators = (f"{(namespace or b'aten').decode()}::{name.decode()}" for namespace, name in calls if name)
-    return Model(path.name, int(digits), frozenset(operators))
+    keywords = frozenset(map(bytes.decode, _KEYWORD.findall(text)))
+    return Model(path.name, int(digits), frozenset(operators), keywords, hashlib.sha256(text).hexdigest()[:16])

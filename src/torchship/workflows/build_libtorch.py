@@ -10,19 +10,24 @@ from pathlib import Path
 from torchship.errors import TorchshipError
 from torchship.findings import Ignore, Report
 from torchship.knowledge import pytorch_options
+from torchship.models.libtorch import LibTorch
 from torchship.models.pytorch_tree import PyTorchTree
+from torchship.models.steps import Build
 from torchship.models.toolchain import Toolchain, windows_path
 from torchship.rules.wording import dotted
 from torchship.system import digests
-from torchship.system.atomic import locked
-from torchship.system.context import Context
+from torchship.system.atomic import locked, short_hash, write_if_changed
+from torchship.system.context import Context, user_path
 from torchship.system.store import Entry, Store
 from torchship.workflows.audit import open_builds
 from torchship.workflows.cmake_driver import BuildFolder
+from torchship.workflows.cutting.cut import Cutter
+from torchship.workflows.cutting.relinking import Relinker
+from torchship.workflows.cutting.request import read_request
 from torchship.workflows.settings import Settings, SourceSettings
 from torchship.workflows.source_build import precompiling, profile, tools
 from torchship.workflows.source_build.installing import install
-from torchship.workflows.source_build.self_test import self_test
+from torchship.workflows.source_build.self_test import self_test, trial_settings
 from torchship.workflows.source_build.staging import stage
 
 _MAX_PATH = 259
@@ -54,8 +59,10 @@ def build_libtorch(
     context, settings = context or Context(), settings or Settings()
     wanted, store = settings.libtorch, Store(context)
     store.require_free(name)
+    request = read_request(wanted)
     toolchain = tools.find_msvc(context)
-    work = Path(build_dir).resolve() if build_dir else context.cache / "src" / name
+    work = Path(build_dir).resolve() if build_dir else _default_folder(context, source, wanted)
+    jobs = jobs or _fitting_jobs()
     with locked(context, work):
         _claim(work, Path(source))
         identity = stage(context, str(source), wanted.patches, work / "pytorch")
@@ -83,18 +90,52 @@ def build_libtorch(
             if not report.ok or configure_only:
                 return SourceBuild(report, folder.path)
             shipped = [target for target in pytorch_options.SHIPPED_TARGETS if target in build.file.inputs]
-            if not precompiling.compile_targets(folder, targets or shipped, jobs or _fitting_jobs()):
+            if not precompiling.compile_targets(folder, targets or shipped, jobs):
                 return SourceBuild(folder.explain_failure(None), folder.path)
             if launcher and tools.is_sccache(launcher):
                 _report_hits(folder, launcher)
             if targets:
                 return SourceBuild(report, folder.path)
-            libtorch = install(folder, build, tree, wanted, mkl, work / "libtorch")
-            report += self_test(folder, libtorch, (mkl / "bin",) if mkl else ())
+            libtorch = LibTorch(work / "libtorch")
+            report += _install_and_try(folder, build, tree, wanted, mkl, libtorch)
+            if request and report.ok and not report.unchecked:
+                trial = trial_settings(replace(settings, models=wanted.models), folder, libtorch, mkl)
+                libtorch, proof = Cutter(context, Relinker(folder, build, work / "cut", jobs), request, trial).cut(
+                    libtorch
+                )
+                report += proof
         if not report.ok or report.unchecked:
             return SourceBuild(report, folder.path)
         record = _record(context, str(source), identity, options, toolchain, wanted)
         return SourceBuild(report, folder.path, store.add_folder(libtorch.root, name, record))
+
+
+def _default_folder(context: Context, source: str | Path, settings: SourceSettings) -> Path:
+    """Not by name, so that a cut finds the objects of the whole build."""
+    origin = user_path(source).resolve() if user_path(source).exists() else source
+    return context.cache / "src" / short_hash(str(origin), settings.config, settings.blas, length=8)
+
+
+def _install_and_try(
+    folder: BuildFolder, build: Build, tree: PyTorchTree, settings: SourceSettings, mkl: Path | None, libtorch: LibTorch
+) -> Report:
+    """Once for each state of the build."""
+    stamp = folder.own_files / "tried"
+    state = short_hash(
+        sorted(
+            (str(dll), dll.stat().st_mtime_ns)
+            for dll in folder.path.rglob("*.dll")
+            if folder.own_files not in dll.parents
+        ),
+        str(mkl),
+    )
+    if libtorch.root.is_dir() and stamp.is_file() and stamp.read_text("utf-8") == state:
+        return Report()
+    stamp.unlink(missing_ok=True)
+    report = self_test(folder, install(folder, build, tree, settings, mkl, libtorch.root), mkl)
+    if report == Report():
+        write_if_changed(stamp, state)
+    return report
 
 
 def _claim(work: Path, source: Path) -> None:
@@ -178,4 +219,6 @@ def _record(
         "toolchain": f"MSVC {dotted(toolchain.msvc.toolset if toolchain.msvc else ())}"
         + " under Wine" * (os.name != "nt"),
         "patches": [{"name": patch.name, "sha256": digests.sha256(context, patch)} for patch in settings.patches],
+        "cut_to": [path.name for path in settings.cut_to],
+        "models": [path.name for path in settings.models],
     }

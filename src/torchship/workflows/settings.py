@@ -67,6 +67,19 @@ class SourceSettings(Table):
     precompile: bool = field(
         default=True, metadata=_about("flag", "Precompile PyTorch's headers, unless there is a launcher.")
     )
+    cut_to: tuple[Path, ...] = field(
+        default=(), metadata=_about("paths", "Your programs and DLLs. Only the code that they can reach is kept.")
+    )
+    models: tuple[Path, ...] = field(
+        default=(),
+        metadata=_about("paths", "TorchScript models. Only the operators that they and your programs use are kept."),
+    )
+    samples: tuple[str, ...] = field(
+        default=(),
+        metadata=_about(
+            "texts", "Command lines that exercise your programs. If unset, each program alone and with each model."
+        ),
+    )
 
 
 @dataclass(frozen=True)

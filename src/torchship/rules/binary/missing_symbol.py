@@ -63,7 +63,10 @@ def _finding(facts: Facts, group: list[tuple[File, Link]]) -> Finding:
     evidence = [chain_of(first), *(line for file, symbol in missing[:_SHOWN] for line in describe(file, symbol))]
     fix = f"Use the {provider.name} that {importer.name} was linked against, or rebuild it against this one."
     is_operator_library = provider.family in _TORCH and bool(facts.deployment.site_of(importer))
-    if provider.family in _TORCH:
+    if provider.cut:
+        message += f" This LibTorch was cut to what {listing(provider.cut.programs)} used at the time."
+        fix = f"Cut it again: torchship libtorch build SOURCE --name NAME --cut-to {importer.name}"
+    elif provider.family in _TORCH:
         context, fix = _torch_versions(facts, importer, missing)
         message += context
     return Finding(

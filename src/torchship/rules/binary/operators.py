@@ -32,6 +32,8 @@ def judge(facts: Facts) -> Results:
                 needed.setdefault(library, []).extend(provided)
                 absent = [name for name in absent if name not in provided]
         yield from _missing(facts, model, core, absent)
+        for library in (programs or users)[0].modules:
+            yield from _cut_out(model, library)
     for library in dict.fromkeys((*needed, *idle)):
         yield _not_linked(library, programs[0], needed.get(library, []))
     yield from _cpu_only_torchvision(facts)
@@ -73,6 +75,27 @@ def _missing(facts: Facts, model: Model, core: File, absent: list[str]) -> Resul
         else:
             message, fix = f"The model is newer than {this}, which has no {listing(names)}.", newer
         yield Finding("missing-operator", Severity.ERROR, model.name, message, (), fix)
+
+
+def _cut_out(model: Model, library: File) -> Results:
+    cut = library.cut
+    if not cut or not cut.models or model.digest in cut.models:
+        return
+    lost, doubtful = (sorted(model.operators.intersection(names)) for names in (cut.left_out, cut.partly_left_out))
+    if lost:
+        message = (
+            f"The model needs {listing(lost)}, which {'was' if len(lost) == 1 else 'were'} cut out of {library.name}."
+        )
+    else:
+        message = f"{library.name} was cut to other models, and may lack operators that this one calls."
+    yield Finding(
+        "missing-operator",
+        error_if(bool(lost)),
+        model.name,
+        message,
+        tuple(f"{listing(doubtful)}: cut out for some or all uses on tensors" for _ in range(bool(doubtful))),
+        f"Cut it again, with --model {model.name} as well.",
+    )
 
 
 def _not_linked(library: File, program: Process, needed: list[str]) -> Finding:

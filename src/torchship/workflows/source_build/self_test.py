@@ -14,8 +14,16 @@ from torchship.workflows.run import run
 from torchship.workflows.settings import Settings
 
 
-def self_test(folder: BuildFolder, libtorch: LibTorch, search: tuple[Path, ...]) -> Report:
-    context, name, msvc = folder.context, folder.runner.name_of, folder.toolchain.msvc
+def trial_settings(settings: Settings, folder: BuildFolder, libtorch: LibTorch, mkl: Path | None) -> Settings:
+    """For a bundle that is only run here."""
+    settings = settings.override(search=[mkl / "bin"] if mkl else [])
+    if libtorch.is_debug and (msvc := folder.toolchain.msvc):
+        return settings.override(search=debug_runtime_folders(msvc), ignore=[Ignore("not-redistributable", "debug")])
+    return settings
+
+
+def self_test(folder: BuildFolder, libtorch: LibTorch, mkl: Path | None) -> Report:
+    context, name = folder.context, folder.runner.name_of
     context.progress.step("Trying it")
     home = folder.own_files / "self-test"
     shutil.rmtree(home, ignore_errors=True)
@@ -33,11 +41,7 @@ def self_test(folder: BuildFolder, libtorch: LibTorch, search: tuple[Path, ...])
     compiler = folder.toolchain.tools["CMAKE_CXX_COMPILER"]
     if not folder.run([compiler, *flags, f"/I{name(libtorch.root / 'include')}", source.name, *libraries], home):
         return folder.explain_failure(libtorch)
-    settings = Settings(search=search)
-    if libtorch.is_debug and msvc:
-        settings = settings.override(
-            search=debug_runtime_folders(msvc), ignore=[Ignore("not-redistributable", "debug")]
-        )
+    settings = trial_settings(Settings(), folder, libtorch, mkl)
     bundle = make_bundle(context, settings, libtorch, [source.with_suffix(".exe")], home / "bundle")
     if not bundle.written:
         return bundle.report

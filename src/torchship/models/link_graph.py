@@ -1,0 +1,38 @@
+"""What refers to what among a DLL's objects, as the linker follows it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from torchship.readers.coff import ObjectFile
+
+Node = tuple[ObjectFile, int]
+"""A section."""
+
+
+class LinkGraph:
+    def __init__(self, objects: Sequence[ObjectFile]) -> None:
+        # Backwards, since the first copy of an inline function is the one that is kept.
+        self._defined = {name: (file, index) for file in reversed(objects) for name, index in file.definitions()}
+
+    def find(self, names: Iterable[bytes]) -> Iterator[Node]:
+        return (self._defined[name] for name in names if name in self._defined)
+
+    def resolve(self, file: ObjectFile, symbol: int) -> Node | None:
+        target = file.target(symbol)
+        return (file, target) if isinstance(target, int) else self._defined.get(target or b"")
+
+    def reach(self, roots: Iterable[Node], seen: set[Node], stops_at: Callable[[bytes], bool] | None = None) -> None:
+        """Add to `seen` all that the roots lead to. `stops_at` hears each name on the way."""
+        pending = list(set(roots) - seen)
+        seen.update(pending)
+        while pending:
+            file, index = pending.pop()
+            found: list[Node | None] = [(file, companion) for companion in file.companions(index)]
+            for target in map(file.target, set(file.references(index))):
+                if isinstance(target, int):
+                    found.append((file, target))
+                elif target and not (stops_at and stops_at(target)):
+                    found.append(self._defined.get(target))
+            for node in found:
+                if node and node not in seen:
+                    seen.add(node)
+                    pending.append(node)

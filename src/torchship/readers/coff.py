@@ -1,0 +1,158 @@
+"""COFF object files, and the two edits that let a linker drop more of them. An edit moves nothing."""
+
+import re
+import struct
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from torchship.errors import FormatError
+
+_BIG_OBJECT = bytes.fromhex("c7a1bad1eebaa94baf20faf66aa4dcb8")
+_SECTION, _RELOCATION = struct.Struct("<8s8xIII4xH2xI"), struct.Struct("<4xI2x")
+_COMDAT, _MANY_RELOCATIONS, _WRITABLE = 0x1000, 0x01000000, 0x80000000
+_EXTERNAL, _STATIC, _WEAK = 2, 3, 105
+_ANY, _ASSOCIATIVE = 2, 5
+_EXPORT = re.compile(rb'(?i)[/-]EXPORT:(?:"[^"]*"|[^\s"])+')
+
+
+class Section(NamedTuple):
+    name: bytes
+    size: int
+    offset: int
+    relocations: int
+    relocation_count: int
+    flags: int
+
+    @property
+    def is_separable(self) -> bool:
+        """The linker drops it if nothing refers to it."""
+        return bool(self.flags & _COMDAT)
+
+    @property
+    def is_writable(self) -> bool:
+        return bool(self.flags & _WRITABLE)
+
+    @property
+    def lists_initialisers(self) -> bool:
+        return self.name == b".CRT$XCU" and not self.is_separable
+
+
+def holds_code(data: bytes | bytearray | memoryview) -> bool:
+    """False for an import library's members, and for what is compiled at link time."""
+    return data[:4] != b"\0\0\xff\xff" or data[12:28] == _BIG_OBJECT
+
+
+class ObjectFile:
+    """Sections are counted from 0. Edits go to `data`."""
+
+    def __init__(self, data: bytearray | memoryview) -> None:
+        self.data = data
+        if len(data) < 20 or not holds_code(data):
+            raise FormatError("it holds no machine code")
+        is_big = bytes(data[12:28]) == _BIG_OBJECT
+        self._headers = 56 if is_big else 20
+        self._symbol = struct.Struct("<II4xi2xBB" if is_big else "<II4xH2xBB")
+        if len(data) < self._headers:
+            raise FormatError("it is cut short")
+        self.section_count, self._symbols, count = struct.unpack_from("<44xIII" if is_big else "<2xH4xII", data)
+        self._strings = self._symbols + count * self._symbol.size
+        if max(self._strings, self._headers + self.section_count * _SECTION.size) > len(data):
+            raise FormatError("it is cut short")
+
+    def section(self, index: int) -> Section:
+        return Section(*_SECTION.unpack_from(self.data, self._headers + index * _SECTION.size))
+
+    def sections(self) -> Iterator[tuple[int, Section]]:
+        table = self.data[self._headers : self._headers + self.section_count * _SECTION.size]
+        return enumerate(map(Section._make, _SECTION.iter_unpack(table)))
+
+    def name(self, symbol: int) -> bytes:
+        start = self._symbols + symbol * self._symbol.size
+        short, offset = struct.unpack_from("<II", self.data, start)
+        if short:
+            return bytes(self.data[start : start + 8]).rstrip(b"\0")
+        return self._names[offset : self._names.find(b"\0", offset)]
+
+    def target(self, symbol: int) -> bytes | int | None:
+        """The name that the linker looks up, or a section of this file's own."""
+        start = self._symbols + symbol * self._symbol.size
+        _, _, section, storage, _ = self._symbol.unpack_from(self.data, start)
+        if storage == _WEAK:
+            return self.name(struct.unpack_from("<I", self.data, start + self._symbol.size)[0])
+        if storage == _EXTERNAL:
+            return self.name(symbol)
+        return section - 1 if 0 < section <= self.section_count else None
+
+    def references(self, index: int) -> list[int]:
+        """The symbols that a section refers to."""
+        section = self.section(index)
+        start, count = section.relocations, section.relocation_count
+        if section.flags & _MANY_RELOCATIONS:
+            start, count = start + _RELOCATION.size, struct.unpack_from("<I", self.data, start)[0] - 1
+        return [symbol for (symbol,) in _RELOCATION.iter_unpack(self.data[start : start + count * _RELOCATION.size])]
+
+    def symbols(self) -> Iterator[int]:
+        return (index for index, _, _, _ in self._records())
+
+    def definitions(self) -> Iterator[tuple[bytes, int]]:
+        """Each external name, and its section."""
+        for index, section, storage, _ in self._records():
+            if storage == _EXTERNAL and 0 < section <= self.section_count:
+                yield self.name(index), section - 1
+
+    def companions(self, index: int) -> list[int]:
+        """The sections that stay if this one does, such as its unwind data."""
+        return self._selections[0].get(index, [])
+
+    def is_inline(self, index: int) -> bool:
+        """Any number of files may define it."""
+        return index in self._selections[1]
+
+    def hide_exports(self) -> None:
+        for _, section in self.sections():
+            if section.name == b".drectve":
+                place = slice(section.offset, section.offset + section.size)
+                self.data[place] = _EXPORT.sub(lambda match: b" " * len(match[0]), bytes(self.data[place]))
+
+    def drop_initialisers(self, is_unwanted: Callable[[bytes], object]) -> None:
+        """Without its relocation a pointer stays null, which the C runtime skips."""
+        for index, section in self.sections():
+            if section.lists_initialisers and not section.flags & _MANY_RELOCATIONS:
+                kept = [
+                    bytes(
+                        self.data[(start := section.relocations + place * _RELOCATION.size) : start + _RELOCATION.size]
+                    )
+                    for place, symbol in enumerate(self.references(index))
+                    if not is_unwanted(self.name(symbol))
+                ]
+                self.data[section.relocations : section.relocations + len(kept) * _RELOCATION.size] = b"".join(kept)
+                struct.pack_into("<H", self.data, self._headers + index * _SECTION.size + 32, len(kept))
+
+    @cached_property
+    def _names(self) -> bytes:
+        return bytes(self.data[self._strings :])
+
+    @cached_property
+    def _selections(self) -> tuple[dict[int, list[int]], set[int]]:
+        companions: dict[int, list[int]] = {}
+        inline = set()
+        for index, section, storage, extra in self._records():
+            if storage == _STATIC and extra:
+                place = self._symbols + (index + 1) * self._symbol.size
+                low, selection, high = struct.unpack_from("<12xHBxH", self.data, place)
+                if selection == _ASSOCIATIVE:
+                    companions.setdefault((low | high << 16 if self._headers > 20 else low) - 1, []).append(section - 1)
+                elif selection == _ANY:
+                    inline.add(section - 1)
+        return companions, inline
+
+    def _records(self) -> Iterator[tuple[int, int, int, int]]:
+        """Index, section, storage class and count of extra records."""
+        following = 0
+        for index, (_, _, section, storage, extra) in enumerate(
+            self._symbol.iter_unpack(self.data[self._symbols : self._strings])
+        ):
+            if index == following:
+                following += 1 + extra
+                yield index, section, storage, extra

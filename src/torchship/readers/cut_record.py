@@ -1,0 +1,38 @@
+"""What a cut LibTorch says of itself. The record is inside its DLL, and so goes wherever that goes."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from torchship.errors import FormatError
+from torchship.readers.pe import Image
+from torchship.readers.pe_layout import Layout
+from torchship.readers.source import Source
+
+SYMBOL = b"torchship_cut"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Cut:
+    programs: tuple[str, ...]
+    models: tuple[str, ...] = ()
+    """The digests of their code. With none, every operator is kept."""
+    left_out: tuple[str, ...] = ()
+    """The operators of which nothing is kept."""
+    partly_left_out: tuple[str, ...] = ()
+    """Those that work only in some overloads, or only on plain numbers and lists."""
+
+    def to_bytes(self) -> bytes:
+        text = json.dumps({"format": FORMAT, **asdict(self)}, separators=(",", ":")).encode()
+        return len(text).to_bytes(4, "little") + text
+
+
+def read_cut(source: Source, image: Image) -> Cut:
+    address, layout = image.exports.address(SYMBOL), Layout(source)
+    try:
+        fields = json.loads(layout.read(address + 4, *layout.unpack("<I", address)))
+        if fields["format"] > FORMAT:
+            raise FormatError("it was cut by a newer torchship")
+        return Cut(*(tuple(map(str, fields[key])) for key in ("programs", "models", "left_out", "partly_left_out")))
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise FormatError("its record of how it was cut cannot be read") from None

@@ -1,0 +1,1 @@
+"""A source-built LibTorch, cut down to what some programs and models use."""

@@ -1,0 +1,84 @@
+"""Running the user's programs: to see what they use, and that a cut changes nothing of what they print."""
+
+import re
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from pathlib import Path, PureWindowsPath
+
+from torchship.errors import TorchshipError
+from torchship.findings import Finding, Severity
+from torchship.knowledge.cutting import SAMPLE_SECONDS
+from torchship.readers import command_line
+from torchship.readers.text import decode
+from torchship.system.clean_room import Streams
+from torchship.system.context import Context
+from torchship.workflows.run import run
+
+
+@dataclass(frozen=True)
+class Sample:
+    program: str
+    arguments: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return subprocess.list2cmdline([self.program, *self.arguments])
+
+
+@dataclass(frozen=True)
+class Result:
+    exit_code: int | None
+    lines: list[str]
+    complaints: tuple[str, ...]
+    """The start of its standard error, and what the clean room found."""
+
+
+def parse(line: str, programs: Sequence[str]) -> Sample:
+    first, *arguments = command_line.split(line) or [""]
+    name = PureWindowsPath(first).name.lower()
+    for program in (program for program in programs if program.lower() in (name, f"{name}.exe")):
+        return Sample(program, tuple(arguments))
+    raise TorchshipError(
+        f"the sample {line!r} does not start with a program that is cut to", f"Those are: {', '.join(programs)}."
+    )
+
+
+def try_sample(context: Context, bundle: Path, sample: Sample, environ: Mapping[str, str] | None = None) -> Result:
+    context.progress.step(f"Running {sample} on the {bundle.name} LibTorch")
+    empty, output, errors = (bundle.with_suffix(f".{name}") for name in ("stdin", "stdout", "stderr"))
+    with empty.open("w+b") as stdin, output.open("wb") as stdout, errors.open("wb") as stderr:
+        outcome = run(
+            bundle / sample.program,
+            sample.arguments,
+            timeout=SAMPLE_SECONDS,
+            streams=Streams(stdin, stdout, stderr),
+            context=replace(context, environ={**context.environ, **(environ or {})}),
+        )
+    said = decode(errors.read_bytes()).splitlines()[:4]
+    # A program may print where it is, and that differs between the bundles.
+    place = rf"{re.escape(bundle.parent.name)}[\\/]+{re.escape(bundle.name)}"
+    lines = re.sub(place, "", decode(output.read_bytes())).splitlines()
+    return Result(outcome.exit_code, lines, (*said, *(finding.message for finding in outcome.report.findings)))
+
+
+def compare(context: Context, whole: Path, cut: Path, expected: Mapping[Sample, Result]) -> Iterator[Finding]:
+    for sample, want in expected.items():
+        got = try_sample(context, cut, sample)
+        if got.exit_code != want.exit_code:
+            yield failure(sample, got, "The program runs on the whole LibTorch, and fails on the cut one.")
+        elif got.lines != want.lines:
+            # Times and random numbers differ between any two runs.
+            again = try_sample(context, whole, sample).lines
+            for first, second, other in zip_longest(want.lines, again, got.lines):
+                if first == second != other:
+                    evidence = f"whole: {(first or '')[:200]}", f"cut:   {(other or '')[:200]}"
+                    message = "The program prints something else on the cut LibTorch."
+                    fix = "If the line is a time or a random number, use a sample that does not print it."
+                    yield Finding("run-failed", Severity.ERROR, str(sample), message, evidence, fix)
+                    break
+
+
+def failure(sample: Sample, result: Result, message: str) -> Finding:
+    fix = "Name runs that succeed with --sample, and that do all that customers will."
+    return Finding("run-failed", Severity.ERROR, str(sample), message, result.complaints, fix)

@@ -1,0 +1,7 @@
+add_library(helper STATIC helper.cpp)
+add_library(torch SHARED kernels.cpp calls.cpp meta.cpp csrc/lazy/idle.cpp csrc/inductor/in_use.cpp)
+target_compile_features(torch PRIVATE cxx_std_17)
+target_include_directories(torch PRIVATE ${OFFICIAL}/include)
+target_link_libraries(torch PRIVATE helper ${OFFICIAL}/lib/torch_cpu.lib ${OFFICIAL}/lib/c10.lib)
+set_target_properties(torch PROPERTIES OUTPUT_NAME operators)
+install(TARGETS torch)

@@ -1,0 +1,23 @@
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <cstdio>
+
+#include "operators.h"
+
+at::Tensor call(const char* name, const at::Tensor& x) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<at::Tensor(const at::Tensor&)>().call(x);
+}
+
+at::Tensor at::_ops::of_branch::call(const at::Tensor& x) { return ::call("aten::of_branch", x); }
+at::Tensor at::_ops::of_program::call(const at::Tensor& x) { return ::call("aten::of_program", x); }
+
+extern "C" __declspec(dllexport) int run(const char* name, const char* device) try {
+  const auto x = at::ones({1}, at::TensorOptions().device(device)).mul(unit() + offset());
+  printf("%s: %g\n", name, call(name, x).item<double>());
+  return 0;
+} catch (const c10::Error& error) {
+  fprintf(stderr, "%s\n", error.what_without_backtrace());
+  return 1;
+}
+
+extern "C" __declspec(dllexport) const char* seldom() { return "code of an unused export"; }

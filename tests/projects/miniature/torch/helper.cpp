@@ -1,0 +1,2 @@
+__declspec(dllexport) const char* exported_by_archive() { return "code of an unused export in an archive"; }
+int offset() { return 0; }

@@ -1,0 +1,40 @@
+#include <torch/library.h>
+
+#include "operators.h"
+
+namespace {
+at::Tensor outer(const at::Tensor& x) { return call("mini::hidden", x).add(1); }
+at::Tensor hidden(const at::Tensor& x) { return x.mul(10); }
+at::Tensor branch(const at::Tensor& x) { return at::_ops::of_branch::call(x).add(2); }
+at::Tensor of_branch(const at::Tensor& x) { return x.mul(20); }
+at::Tensor of_program(const at::Tensor& x) { return x.mul(30); }
+at::Tensor unused(const at::Tensor& x) { return x.add(getenv("code of an unused kernel") ? 0 : 40); }
+at::Tensor general(const at::Tensor& x) { return x.add(1000); }
+}  // namespace
+
+TORCH_LIBRARY(mini, m) {
+  m.def("mini::outer(Tensor x) -> Tensor");
+  m.def("mini::hidden(Tensor x) -> Tensor");
+  m.def("mini::branch(Tensor x) -> Tensor");
+  m.def("mini::unused(Tensor x) -> Tensor");
+  m.def("mini::falls_back(Tensor x) -> Tensor", general);
+}
+
+TORCH_LIBRARY_IMPL(mini, CPU, m) {
+  m.impl("outer", TORCH_FN(outer));
+  m.impl(TORCH_SELECTIVE_NAME("mini::hidden"), TORCH_FN(hidden));
+  m.impl("branch",
+         TORCH_FN(branch));
+  m.impl("unused", TORCH_FN(unused));
+  m.impl("falls_back", TORCH_FN(unused));
+}
+
+TORCH_LIBRARY_FRAGMENT(aten, m) {
+  m.def("aten::of_branch(Tensor x) -> Tensor");
+  m.def("aten::of_program(Tensor x) -> Tensor");
+}
+
+TORCH_LIBRARY_IMPL(aten, CPU, m) {
+  m.impl("of_branch", &of_branch);
+  m.impl("of_program", TORCH_FN(of_program));
+}
