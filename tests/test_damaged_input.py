@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import found, libraries, torchscript, write, zipped
+from support import cli, found, libraries, refusal, torchscript, write, zipped
 
 from torchship import TorchshipError, check
 from torchship.errors import FormatError
@@ -100,3 +100,8 @@ def test_a_damaged_member_that_is_not_deflated(original, tmp_path, method):
     write(path, whole[:44] + b"\xff" * 64 + whole[108:])
     with pytest.raises(TorchshipError, match=r"a\.zip is damaged: a\.dll cannot be unpacked"):
         check([path])
+
+
+@pytest.mark.parametrize("arguments", [["check", ""], ["audit", ""], ["bundle", "a.exe", "-o", ""]])
+def test_an_unset_variable_is_not_the_current_folder(arguments):
+    assert f"the argument after {arguments[-2]} is empty" in refusal(cli(*arguments))

@@ -7,7 +7,7 @@ from torchship.cli.reporting import add_format, style_from
 from torchship.errors import TorchshipError
 from torchship.reports import inspection as as_text
 from torchship.reports import json
-from torchship.system.atomic import write_if_changed
+from torchship.system.atomic import locked, write_if_changed
 from torchship.workflows.inspect import inspect
 
 
@@ -28,7 +28,8 @@ def execute(options: argparse.Namespace) -> int:
     if options.html:
         from torchship.reports import html
 
-        write_if_changed(options.html, html.render(inspection))
+        with locked(context, options.html.resolve()):
+            write_if_changed(options.html, html.render(inspection))
         context.progress.step(f"Wrote {options.html}")
     if options.format == "json":
         print(json.render(inspection.report, {k: v for k, v in asdict(inspection).items() if k != "report"}))

@@ -63,6 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # argparse would drop a second "--" from a program's own arguments.
     cut = arguments.index("--") if "--" in arguments[2:] and arguments[0] in ("run", "build") else len(arguments)
     try:
+        _require_no_blank(arguments[:cut])
         options = make_parser(arguments[:1]).parse_args(arguments[:cut])
         options.passed_on = arguments[cut + 1 :]
         status: int = options.execute(options)
@@ -79,6 +80,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         _complain("interrupted")
         return 130
     return 2
+
+
+def _require_no_blank(arguments: Sequence[str]) -> None:
+    """A script's unset variable would be taken for the current folder."""
+    if "" in arguments[1:]:
+        before = arguments[arguments.index("", 1) - 1]
+        raise TorchshipError(f"the argument after {before} is empty", "Write . for the current folder.")
 
 
 def _complain(message: str, fix: str | None = None) -> None:

@@ -25,6 +25,7 @@ _CHUNK = 1 << 20
 _IN_MEMORY = 96 << 20
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 # A drive or stream name, a parent folder (Windows drops trailing dots and spaces), or the root.
+_FETCH_AGAIN = "Download or copy it again."
 _ESCAPES = re.compile(r":|(^|/)\.\.[. ]*(/|$)|^/")
 
 
@@ -97,9 +98,7 @@ class Member:
                     raise self._damaged(str(error)) from None
 
     def _damaged(self, cause: str) -> TorchshipError:
-        return TorchshipError(
-            f"{self.archive} is damaged: {self.name} cannot be unpacked ({cause})", "Download or copy it again."
-        )
+        return TorchshipError(f"{self.archive} is damaged: {self.name} cannot be unpacked ({cause})", _FETCH_AGAIN)
 
 
 class _InflatingSource:
@@ -147,9 +146,7 @@ def read_archive(path: Path) -> list[Member]:
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error) as error:
-        raise TorchshipError(
-            f"{path} is damaged or not a zip archive ({error})", "Download or copy it again."
-        ) from None
+        raise TorchshipError(f"{path} is damaged or not a zip archive ({error})", _FETCH_AGAIN) from None
     if len(entries) > MAX_MEMBERS or sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
         raise TorchshipError(f"{path} unpacks to over {MAX_MEMBERS:,} files or {MAX_UNPACKED_BYTES >> 30} GB")
     members = []
@@ -159,7 +156,7 @@ def read_archive(path: Path) -> list[Member]:
         if _ESCAPES.search(name):
             raise TorchshipError(f"{path} is refused: its member {entry.filename} would land outside the target")
         if not 0 <= entry.header_offset < size:
-            raise TorchshipError(f"{path} is damaged: {name} lies outside it", "Download or copy it again.")
+            raise TorchshipError(f"{path} is damaged: {name} lies outside it", _FETCH_AGAIN)
         if name and not name.endswith("/"):
             members.append(Member(path, name.removeprefix("./"), entry))
     return members

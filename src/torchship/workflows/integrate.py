@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchship.errors import TorchshipError
-from torchship.system.atomic import write_if_changed
+from torchship.system.atomic import locked, write_if_changed
 from torchship.system.context import Context
 from torchship.system.toolchains import find_toolchain
 from torchship.workflows.cmake_setup import MODULE_FILE, cmake_files
@@ -31,14 +31,16 @@ def integrate(folder: str | Path, *, settings: Settings | None = None, context: 
     """Write a CMake toolchain file, a CMake module and a property sheet. They name paths of this machine."""
     from torchship.workflows import props
 
-    folder = Path(folder).resolve()
+    context, folder = context or Context(), Path(folder).resolve()
     # An object that uses our precompiled header needs a library in the store, so it could not be installed.
-    kit = assemble_kit(context or Context(), replace(settings or Settings(), precompile=False))
+    kit = assemble_kit(context, replace(settings or Settings(), precompile=False))
     files = {**cmake_files(kit), props.FILE_NAME: props.property_sheet(kit)}
     module = folder / MODULE_FILE
-    if not (module.is_file() and module.read_bytes().startswith(b"# Written by torchship")):
-        for taken in (folder / name for name in files if (folder / name).exists()):
-            raise TorchshipError(f"{taken} was not written by torchship", "Name another folder.")
-    for name, text in files.items():
-        write_if_changed(folder / name, text)
+    with locked(context, folder):
+        if not (module.is_file() and module.read_bytes().startswith(b"# Written by torchship")):
+            for taken in (folder / name for name in files if (folder / name).exists()):
+                raise TorchshipError(f"{taken} was not written by torchship", "Name another folder.")
+        # The module first: it is what marks the folder as ours, should we be interrupted.
+        for name in dict.fromkeys((MODULE_FILE, *files)):
+            write_if_changed(folder / name, files[name])
     return [folder / name for name in files]

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from contextlib import ExitStack
 from pathlib import Path
 
 from torchship.errors import TorchshipError
@@ -51,6 +52,9 @@ def new(
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:
-    for name, text in files.items():
-        with (folder / name).open("x", encoding="utf-8") as file:
-            file.write(text)
+    with ExitStack() as undo:
+        for name, text in files.items():
+            with (folder / name).open("x", encoding="utf-8") as file:
+                undo.callback((folder / name).unlink)
+                file.write(text)
+        undo.pop_all()
