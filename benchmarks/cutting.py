@@ -25,13 +25,14 @@ def milliseconds(program: Path, arguments: list[str]) -> float:
 def main(timer: str, arguments: str, *names: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bundles = [torchship.bundle([timer], Path(scratch, name), torch=name) for name in names]
-        rounds = [[milliseconds(each.output / Path(timer).name, arguments.split()) for each in bundles] for _ in range(ROUNDS)]
+        rounds = [
+            [milliseconds(each.output / Path(timer).name, arguments.split()) for each in bundles] for _ in range(ROUNDS)
+        ]
     print("| LibTorch | torch_cpu.dll | Bundle | Inference |\n|---|---|---|---|")
     for name, bundle, times in zip(names, bundles, zip(*rounds, strict=True), strict=True):
         sizes = {file.path: file.size / 1e6 for file in bundle.files}
-        print(
-            f"| {name} | {sizes['torch_cpu.dll']:.1f} MB | {sum(sizes.values()):.1f} MB | {statistics.median(times):.1f} ms |"
-        )
+        megabytes = f"{sizes['torch_cpu.dll']:.1f} MB | {sum(sizes.values()):.1f} MB"
+        print(f"| {name} | {megabytes} | {statistics.median(times):.1f} ms |")
 
 
 if __name__ == "__main__":
