@@ -151,6 +151,7 @@ class TestPyTorchItself:
         assert ("mkl_core.lib" in ninja, "_dll.lib" in ninja, "libomp.lib" in ninja) == (True, False, False)
         census = audit(result.folder).census
         assert sum(group.count for group in census.groups if any("/arch" in flag for flag in group.flags)) == 165
+        assert ninja.count("/Yu") > 700
         assert len(cli("audit", result.folder).stdout.splitlines()) <= 40
         assert (
             json.loads(cli("audit", result.folder / "compile_commands.json", "--format", "json").stdout)["findings"]
