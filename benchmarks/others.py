@@ -12,7 +12,7 @@ from harness import TORCHSHIP, Job, race, row
 import torchship
 from torchship.system.wheels import fetch_wheel
 
-ENVIRONMENT = ("scipy", "pandas", "scikit-learn", "opencv-python", "PyQt5", "pyarrow", "av", "pywin32")
+ENVIRONMENT = ("numpy", "scipy", "pandas", "scikit-learn", "opencv-python", "pillow", "pyarrow", "av", "pywin32")
 LIEF = """
 import lief, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.[dp][ly][ld]"):
@@ -34,19 +34,9 @@ def rows(scratch: Path, torch: str) -> Iterator[str]:
 
     site = scratch / "site-packages"
     platform = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary", ":all:", "--no-compile"]
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "-q",
-        "--target",
-        site,
-        *platform,
-        f"torch=={torch}",
-        *ENVIRONMENT,
-    ]
-    subprocess.run(install, check=True, capture_output=True)
+    # pip would judge the dependencies' markers by this machine.
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, *platform]
+    subprocess.run([*install, f"torch=={torch}", *ENVIRONMENT], check=True, capture_output=True)
     count = len(list(site.rglob("*.[dp][ly][ld]")))
     lief = Job("LIEF reads the tables", [sys.executable, "-c", LIEF, site])
     yield row(f"`check` of a site-packages with {count} binaries", *race(ours("check", site), lief, repeats=1))
