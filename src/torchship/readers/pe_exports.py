@@ -24,6 +24,8 @@ class Exports:
     _forwarders: range = range(0)
     _strings: bytes = b""
     _strings_address: int = 0
+    _searched: dict[bytes, int] = field(default_factory=dict, compare=False)
+    """Hundreds of extension modules ask for the same names, with hints for another build of the DLL."""
 
     def __hash__(self) -> int:
         return len(self._strings)
@@ -36,9 +38,9 @@ class Exports:
         if isinstance(symbol, int):
             slot = symbol - self._first_ordinal
         else:
-            names = self._name_addresses
+            names, hint = self._name_addresses, self._searched.get(symbol, hint)
             if hint >= len(names) or not self._strings.startswith(symbol + b"\0", names[hint] - self._strings_address):
-                hint = bisect_left(names, symbol, key=self._string)
+                hint = self._searched[symbol] = bisect_left(names, symbol, key=self._string)
                 if hint == len(names) or self._string(names[hint]) != symbol:
                     return 0
             slot = self._name_slots[hint]
