@@ -73,6 +73,13 @@ def test_a_request_is_refused_before_anything_is_built(forge, tmp_path):
     assert samples.parse('dist\\APP "a b" c', ["app.exe"]) == samples.Sample("app.exe", ("a b", "c"))
 
 
+def test_a_libtorch_without_its_exports_still_has_its_operators(forge, tmp_path):
+    forge.link("torch_cpu.dll", exports=["f"], strings=["aten::relu(Tensor self) -> Tensor"])
+    program = forge.link("app.exe", {"torch_cpu.dll": ["f"]})
+    for code, rules in (("torch.relu(x)", []), ("torch.gelu(x)", ["missing-operator"])):
+        assert found(check([program], models=[torchscript(tmp_path / "m.pt", code)])) == rules
+
+
 @pytest.mark.msvc
 def test_only_steady_lines_are_compared(msvc, tmp_path):
     source = """#include <stdio.h>
@@ -104,6 +111,7 @@ def store(tmp_path):
             defines = ["--blas", "eigen", "-D", official, "-D", "OPERATORS=ON"]
             result = cli("libtorch", "build", MINIATURE, "--name", names[-1], "--build-dir", work, *defines, *options)
             assert result.returncode == 0, result.stdout + result.stderr
+            assert ("Trying it" in result.stderr) == (len(names) == 1)
             return torchship.get_libtorch(names[-1])
 
         yield build

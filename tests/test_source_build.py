@@ -119,6 +119,7 @@ def test_killed_resumed_tried_stored_and_exported(source, work, tmp_path):
         assert not list(work.glob("build/**/not_shipped.lib"))
         entry = torchship.get_libtorch(name)
         assert (entry.version, entry.build["options"]["BUILD_PYTHON"]) == ("9.9.0", "OFF")
+        assert [path.name for path in entry.path.glob("lib/torch_global_deps.*")] == ["torch_global_deps.dll"]
         assert "threaded sum: 4e+06" in (work / "build/torchship/self-test/output.txt").read_text()
         torchship.export_libtorch(name, tmp_path / "out.zip")
         with zipfile.ZipFile(tmp_path / "out.zip") as archive:

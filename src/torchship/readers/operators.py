@@ -54,7 +54,8 @@ def registers_operators(image: Image) -> bool:
 
 
 def read_operators(source: Source, image: Image) -> Operators:
-    if next(image.exports.names(_OPENS_LIBRARY[0]), None):
+    # One that was cut to a program no longer exports what registers an operator.
+    if image.exports.name.lower() == "torch_cpu.dll" or next(image.exports.names(_OPENS_LIBRARY[0]), None):
         return _of_libtorch(source)
     if not registers_operators(image):
         return Operators(frozenset())

@@ -79,10 +79,12 @@ class Cutter:
     def _trace(self, scratch: LibTorch, exports: Collection[bytes], runs: Iterable[Sample]) -> Trace:
         source, file = Path(__file__).with_name("tracer.cpp"), self.relinker.home / "trace.txt"
         tracer = self.relinker.compile_addition(source.name, source.read_text("utf-8"))
-        self._put(self.relinker.link(self.relinker.objects(), [tracer], exports), scratch)
-        bundle = self._bundle(scratch, "traced").output
+        self._put(self.relinker.link(self.relinker.objects(), [tracer], exports, with_map=False), scratch)
+        bundle = self._bundle(scratch, "traced")
+        if not bundle.written:
+            raise TorchshipError(f"the samples cannot be traced: {bundle.report.findings[0].message}")
         for sample in runs:
-            result = samples.try_sample(self.context, bundle, sample, {"TORCHSHIP_TRACE": windows_path(file)})
+            result = samples.try_sample(self.context, bundle.output, sample, {"TORCHSHIP_TRACE": windows_path(file)})
             if result.exit_code != 0:
                 raise TorchshipError(f"{sample} fails while it is traced: {' '.join(result.complaints)}")
         if not file.is_file():

@@ -57,7 +57,14 @@ class Relinker:
         ((usual, _),) = Counter(step.flags for step in steps).most_common(1)
         return self._compile(next(step for step in steps if step.flags is usual), self._write(name, text))
 
-    def link(self, objects: Mapping[Compile, ObjectFile], additions: Sequence[Path], exports: Iterable[bytes]) -> Path:
+    def link(
+        self,
+        objects: Mapping[Compile, ObjectFile],
+        additions: Sequence[Path],
+        exports: Iterable[bytes],
+        *,
+        with_map: bool = True,
+    ) -> Path:
         """A DLL that exports only these, with its map beside it."""
         self._folder.context.progress.step(f"Linking {self.name}")
         copies: dict[Path | None, Path] = {}
@@ -77,8 +84,8 @@ class Relinker:
             arguments.append(word.replace(name, windows_path(copy)) if copy else word)
         dll = self.home / self.name
         arguments += [f"/EXPORT:{symbol.decode()}" for symbol in sorted(exports)]
-        arguments += [f"/OUT:{windows_path(dll)}", "/MAP", "/MANIFEST:NO", "/OPT:REF", "/OPT:ICF", "/INCREMENTAL:NO"]
-        self._run(linker, arguments, dll)
+        arguments += [f"/OUT:{windows_path(dll)}", "/MANIFEST:NO", "/OPT:REF", "/OPT:ICF", "/INCREMENTAL:NO"]
+        self._run(linker, arguments + ["/MAP"] * with_map, dll)
         return dll
 
     def _compile(self, step: Compile, source: Path) -> Path:

@@ -51,7 +51,7 @@ def _prune(prefix: Path, keep_symbols: bool) -> None:
     for path in list(prefix.glob("lib/*")):
         if path.is_dir():
             shutil.rmtree(path)
-        elif path.stem not in dlls or (path.suffix == ".pdb" and not keep_symbols):
+        elif path.stem not in dlls or not path.stat().st_size or (path.suffix == ".pdb" and not keep_symbols):
             path.unlink()
 
 

@@ -1,0 +1,1 @@
+// Nothing is exported, so no import library is made, and Ninja links it anew every time.
