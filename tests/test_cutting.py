@@ -100,15 +100,28 @@ def test_only_steady_lines_are_compared(msvc, tmp_path):
 
 
 @pytest.fixture
-def store(tmp_path):
+def store(msvc, tmp_path):
     """Builds the miniature with more options, and returns its place in the store."""
     names = []
+    write(tmp_path / "used.c", "int used_routine(void) { return 10; }")
+    write(tmp_path / "unused.c", 'char s[] = "code of an unused routine"; int unused_routine(void) { return 40; }')
+    msvc("cl", "/c /MD used.c unused.c")
+    msvc("lib", "/out:prebuilt.lib used.obj unused.obj")
     with tempfile.TemporaryDirectory() as work:
 
         def build(name, *options):
             names.append(f"{name}-{os.getpid()}")
             official = f"OFFICIAL=Z:{torchship.get_libtorch('2.9.1').path}"
-            defines = ["--blas", "eigen", "-D", official, "-D", "OPERATORS=ON"]
+            defines = [
+                "--blas",
+                "eigen",
+                "-D",
+                official,
+                "-D",
+                "OPERATORS=ON",
+                "-D",
+                f"PREBUILT=Z:{tmp_path}/prebuilt.lib",
+            ]
             result = cli("libtorch", "build", MINIATURE, "--name", names[-1], "--build-dir", work, *defines, *options)
             assert result.returncode == 0, result.stdout + result.stderr
             assert ("Trying it" in result.stderr) == (len(names) == 1)
@@ -137,7 +150,7 @@ def test_cut_to_a_program_and_to_a_model(store, msvc, wine, tmp_path):
         result = under_wine(wine, folder / "app.exe", *arguments)
         return (result.stdout + result.stderr).strip()
 
-    registered = {"unused kernel", "unused back end", "idle part"}
+    registered = {"unused kernel", "unused back end", "idle part", "unused routine"}
     assert code_in(whole) == {*registered, "unused export", "unused export in an archive"}
 
     to_program = store("program", "--cut-to", tmp_path / "app.exe", "--sample", "app mini::outer")

@@ -20,7 +20,7 @@ class LinkGraph:
         target = file.target(symbol)
         return (file, target) if isinstance(target, int) else self._defined.get(target or b"")
 
-    def reach(self, roots: Iterable[Node], seen: set[Node], stops_at: Callable[[bytes], bool] | None = None) -> None:
+    def reach(self, roots: Iterable[Node], seen: set[Node], stops_at: Callable[[bytes], object] | None = None) -> None:
         """Add to `seen` all that the roots lead to. `stops_at` hears each name on the way."""
         pending = list(set(roots) - seen)
         seen.update(pending)

@@ -1,8 +1,8 @@
-"""COFF object files, and the two edits that let a linker drop more of them. An edit moves nothing."""
+"""COFF object files, and the edits that let a linker drop more of them. An edit moves nothing."""
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -114,6 +114,12 @@ class ObjectFile:
             if section.name == b".drectve":
                 place = slice(section.offset, section.offset + section.size)
                 self.data[place] = _EXPORT.sub(lambda match: b" " * len(match[0]), bytes(self.data[place]))
+
+    def redirect(self, names: Container[bytes], stand_in: bytes) -> None:
+        """Refer to `stand_in`, a name of up to eight bytes, in place of these that other files define."""
+        for index, section, storage, _ in list(self._records()):
+            if storage == _EXTERNAL and not section and self.name(index) in names:
+                struct.pack_into("8s", self.data, self._symbols + index * self._symbol.size, stand_in)
 
     def drop_initialisers(self, is_unwanted: Callable[[bytes], object]) -> None:
         """Without its relocation a pointer stays null, which the C runtime skips."""

@@ -13,12 +13,16 @@
 #define ADVICE "Cut it again, with a model or a sample that uses it."
 
 // Its callers expect no exception from C.
-#define ABSENT_ROUTINE(name, type)                                                                      \
-  extern "C" void name() {                                                                              \
-    fputs("MKL's " #name " (" type " matrices) was cut out of this LibTorch. " ADVICE "\n", stderr);    \
-    fflush(stderr);                                                                                     \
-    std::_Exit(3);                                                                                      \
+#define ABSENT(name, what)                                            \
+  extern "C" void name() {                                            \
+    fputs(what " was cut out of this LibTorch. " ADVICE "\n", stderr); \
+    fflush(stderr);                                                   \
+    std::_Exit(3);                                                    \
   }
+#define ABSENT_ROUTINE(name, type) ABSENT(name, "MKL's " #name " (" type " matrices)")
+
+// Only code that the linker drops refers to it.
+ABSENT(cut_away, "A routine of a static library")
 
 // The routines, and whole_kernels: each operator's name, overload and dispatch keys, as three C strings.
 #include "left_out.inc"

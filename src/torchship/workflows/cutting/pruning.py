@@ -13,14 +13,22 @@ from torchship.rules.wording import grouped
 from torchship.workflows.cutting.relinking import Relinker
 from torchship.workflows.cutting.selection import Selection
 
+_UNREACHED = b"cut_away"  # in left_out.cpp
+
 
 def pruned_objects(relinker: Relinker, selection: Selection, exports: Collection[bytes]) -> dict[Compile, ObjectFile]:
     shortened = relinker.compile_copies(selection.shortened_sources())
     objects = relinker.objects(shortened)
     for step in set(selection.kernels.values()) - shortened.keys():
         objects[step].drop_initialisers(re.compile(cutting.KERNEL_INITIALISER).match)
-    for file in _idle_parts(objects, exports):
+    graph = LinkGraph(list(objects.values()))
+    for file in _idle_parts(graph, objects, exports):
         file.drop_initialisers(lambda name: True)
+    # The linker takes a library's member even for code that it then drops, and MKL's members cannot be dropped.
+    unused = {name for name in relinker.prebuilt_symbols() if not any(graph.find([name]))}
+    graph.reach([*graph.find(exports), *_fixed_sections(objects.values(), ())], set(), unused.discard)
+    for file in objects.values() if unused else ():
+        file.redirect(unused, _UNREACHED)
     return objects
 
 
@@ -42,16 +50,16 @@ def byte_array(name: str, data: bytes) -> str:
     return f"const unsigned char {name}[] = {{\n" + ",\n".join(rows) + "\n};\n"
 
 
-def _idle_parts(objects: Mapping[Compile, ObjectFile], exports: Collection[bytes]) -> list[ObjectFile]:
+def _idle_parts(
+    graph: LinkGraph, objects: Mapping[Compile, ObjectFile], exports: Collection[bytes]
+) -> list[ObjectFile]:
     """The objects of those optional parts whose variables nothing else can reach, and so need no initialising."""
     parts = {
         part: {file for step, file in objects.items() if part in step.source.replace("\\", "/").lower()}
         for part in cutting.OPTIONAL_PARTS
     }
     idle = [files for files in parts.values() if files]
-    if not idle:
-        return []
-    graph, live = LinkGraph(list(objects.values())), set[Node]()
+    live = set[Node]()
     while True:
         resting = set[ObjectFile]().union(*idle)
         graph.reach([*graph.find(exports), *_fixed_sections(objects.values(), resting)], live)

@@ -13,6 +13,7 @@ from torchship.models.toolchain import local_name, windows_path
 from torchship.readers import coff, library
 from torchship.readers.build_files import locate
 from torchship.readers.coff import ObjectFile
+from torchship.readers.source import mapped_bytes
 from torchship.workflows.cmake_driver import BuildFolder
 
 _OUTPUT_OPTION = re.compile(r"(?i)[/-](out|implib|pdb|map|manifest\w*)(:.*)?")
@@ -28,6 +29,7 @@ class Relinker:
         )
         self.steps = build.own_objects(self._link)
         self.name = PureWindowsPath(self._link.output).name
+        self._own_archives = {self.path_of(link.output) for link in build.links if link.linker == "lib"}
 
     def path_of(self, name: str) -> Path | None:
         """Of a file as the build's tools name it."""
@@ -37,6 +39,15 @@ class Relinker:
     def objects(self, replaced: Mapping[Compile, Path] | None = None) -> dict[Compile, ObjectFile]:
         paths = {step: self._folder.path / step.output.replace("\\", "/") for step in self.steps} | dict(replaced or {})
         return {step: _read_object(path) for step, path in paths.items()}
+
+    def prebuilt_symbols(self) -> set[bytes]:
+        """What the static libraries from outside the build define, such as MKL's."""
+        symbols: set[bytes] = set()
+        for path in filter(None, set(map(self.path_of, self._link.inputs)) - self._own_archives):
+            if path.suffix.lower() == ".lib":
+                with mapped_bytes(path) as data:
+                    symbols.update(() if library.imported_dll(data) else library.symbols(data))
+        return symbols
 
     def compile_copies(self, texts: Mapping[Compile, str]) -> dict[Compile, Path]:
         """Compile other text in place of these steps' sources."""
@@ -73,8 +84,7 @@ class Relinker:
             name = f"objects/{len(copies)}-{PureWindowsPath(step.output).name}"
             copies[self.path_of(step.output)] = self._write(name, file.data)
         linker, *original = self._build.arguments_of(self._link.output)
-        own_archives = {self.path_of(link.output) for link in self._build.links if link.linker == "lib"}
-        for archive in filter(None, own_archives & set(map(self.path_of, self._link.inputs))):
+        for archive in filter(None, self._own_archives & set(map(self.path_of, self._link.inputs))):
             copies[archive] = self._write(f"objects/{len(copies)}-{archive.name}", _without_exports(archive))
         # First, so that no inline function of theirs comes from an object that needs AVX.
         arguments = list(map(windows_path, additions))

@@ -2,13 +2,16 @@
 
 #include "operators.h"
 
+// Of a library from outside the build, like MKL.
+extern "C" int used_routine(), unused_routine();
+
 namespace {
 at::Tensor outer(const at::Tensor& x) { return call("mini::hidden", x).add(1); }
-at::Tensor hidden(const at::Tensor& x) { return x.mul(10); }
+at::Tensor hidden(const at::Tensor& x) { return x.mul(used_routine()); }
 at::Tensor branch(const at::Tensor& x) { return at::_ops::of_branch::call(x).add(2); }
 at::Tensor of_branch(const at::Tensor& x) { return x.mul(20); }
 at::Tensor of_program(const at::Tensor& x) { return x.mul(30); }
-at::Tensor unused(const at::Tensor& x) { return x.add(getenv("code of an unused kernel") ? 0 : 40); }
+at::Tensor unused(const at::Tensor& x) { return x.add(getenv("code of an unused kernel") ? 0 : unused_routine()); }
 at::Tensor general(const at::Tensor& x) { return x.add(1000); }
 }  // namespace
 
