@@ -32,6 +32,16 @@ def shipped(result):
     return {file.path for file in result.files} - PAPERS
 
 
+def test_the_named_libtorch_is_not_passed_over_for_another(forge, empty_store):
+    forge.link("libtorch/lib/c10.dll", exports=["old"])
+    write(forge.folder / "libtorch/share/cmake/Torch/TorchConfig.cmake")
+    write(forge.folder / "libtorch/include/a.h")
+    forge.link("bin/c10.dll", exports=["old", "new"])
+    app = forge.link("bin/app.exe", {"c10.dll": ["new"]})
+    assert bundle([app], forge.folder / "a").written
+    assert found(bundle([app], forge.folder / "b", torch=forge.folder / "libtorch").report) == ["missing-symbol"]
+
+
 def test_the_closure_and_nothing_else(app):
     result = ship(app)
     assert set(snapshot(result.output)) == {"app.exe", "a.dll", "b.dll", *PAPERS}

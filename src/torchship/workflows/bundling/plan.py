@@ -116,6 +116,8 @@ class Planner:
         for supply in supplies:
             for file in supply.named(name):
                 first = first or (supply, file)
+                if supply is self._suppliers.libtorch and file.family in (families.TORCH, families.TORCH_GPU):
+                    return first  # another LibTorch's copy is not what was asked for, and would mix two builds
                 if file.damage or not fits(file, process.machine) or process.binder.bind(link.want, file).missing:
                     continue
                 is_part = importer.family is file.family is families.MKL

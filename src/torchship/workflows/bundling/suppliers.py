@@ -54,7 +54,8 @@ class Suppliers:
         self._context = context
         self._disk = Disk()
         self._fetched: set[str] = set()
-        self.local = [self._libtorch(libtorch)] if libtorch else []
+        self.libtorch = self._libtorch(libtorch) if libtorch else None
+        self.local = [self.libtorch] if self.libtorch else []
         self.local += [self._folder(folder) for folder in dict.fromkeys(folders)]
 
     def fetch_for(self, name: str, importer: File) -> Iterator[Supply]:
