@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torchship
 
-ROUNDS = 5
+ROUNDS = 11
 
 
 def milliseconds(program: Path, arguments: list[str]) -> float:
@@ -28,11 +28,11 @@ def main(timer: str, arguments: str, *names: str) -> None:
         rounds = [
             [milliseconds(each.output / Path(timer).name, arguments.split()) for each in bundles] for _ in range(ROUNDS)
         ]
-    print("| LibTorch | torch_cpu.dll | Bundle | Inference |\n|---|---|---|---|")
+    print("| LibTorch | torch_cpu.dll | Bundle | Inference, median | Fastest |\n|---|---|---|---|---|")
     for name, bundle, times in zip(names, bundles, zip(*rounds, strict=True), strict=True):
         sizes = {file.path: file.size / 1e6 for file in bundle.files}
         megabytes = f"{sizes['torch_cpu.dll']:.1f} MB | {sum(sizes.values()):.1f} MB"
-        print(f"| {name} | {megabytes} | {statistics.median(times):.1f} ms |")
+        print(f"| {name} | {megabytes} | {statistics.median(times):.1f} ms | {min(times):.1f} ms |")
 
 
 if __name__ == "__main__":
