@@ -18,7 +18,7 @@ def test_the_public_api_and_the_version():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.parametrize("how", ["wheel", pytest.param("git", marks=pytest.mark.git)])
 def test_installed_elsewhere(tmp_path, wine, how):
     home = tmp_path / "Über straße"
     source = home / "source"

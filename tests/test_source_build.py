@@ -42,6 +42,7 @@ def git(folder, *arguments):
     ).stdout
 
 
+@pytest.mark.git
 def test_a_tag_is_cloned_with_its_submodules(source, tmp_path):
     write(tmp_path / "part/file", "of a submodule")
     for folder in (tmp_path / "part", source):
@@ -67,6 +68,7 @@ def test_a_tarball_and_one_that_would_escape(source, tmp_path):
     assert snapshot(tmp_path / "copy").items() >= snapshot(source).items()
 
 
+@pytest.mark.git
 def test_only_what_a_patch_changes_looks_new(source, tmp_path):
     git(tmp_path, "init")  # inside a repository, git would skip the patch
     copy, patch = tmp_path / "copy", write(tmp_path / "a.patch", PATCH)
