@@ -121,10 +121,10 @@ def _install_and_try(
 ) -> Report:
     """Once for each state of the build."""
     stamp = folder.own_files / "tried"
-    # Not by the DLLs: one that exports nothing is linked anew every time, for want of an import library.
-    inputs = (path for path in folder.path.rglob("*.obj") if folder.own_files not in path.parents)
-    stamps = sorted((str(path), path.stat().st_mtime_ns) for path in (*inputs, folder.path / "build.ninja"))
-    state = short_hash(stamps, str(mkl))
+    # A DLL that exports nothing gets no import library, and so Ninja links it anew every time.
+    importable = {path.stem for path in folder.path.rglob("*.lib")}
+    dlls = (dll for dll in folder.path.rglob("*.dll") if dll.stem in importable and folder.own_files not in dll.parents)
+    state = short_hash(sorted((str(dll), dll.stat().st_mtime_ns) for dll in dlls), str(mkl))
     if libtorch.root.is_dir() and stamp.is_file() and stamp.read_text("utf-8") == state:
         return Report()
     stamp.unlink(missing_ok=True)

@@ -76,7 +76,7 @@ class Relinker:
         *,
         with_map: bool = True,
     ) -> Path:
-        """A DLL that exports only these, with its map beside it."""
+        """A DLL that exports only these. Its map goes beside it."""
         self._folder.context.progress.step(f"Linking {self.name}")
         copies: dict[Path | None, Path] = {}
         for step, file in objects.items():
